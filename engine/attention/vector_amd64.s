@@ -1,0 +1,326 @@
+#include "go_asm.h"
+#include "textflag.h"
+
+#define LOAD_KEY(i, y) \
+	MOVLQSX (4*i)(BX), AX; \
+	IMULQ   DX, AX;        \
+	VMOVDQU (R9)(AX*1), y
+
+// The low half of y is one element of eight keys, and the high half is the eighth after it.
+#define STORE_ELEMENTS(i, x, y) \
+	VCVTPH2PS    x, Y0;                 \
+	VMOVUPS      Y0, (128*i)(R10);      \
+	VEXTRACTI128 $1, y, x;              \
+	VCVTPH2PS    x, Y0;                 \
+	VMOVUPS      Y0, (128*(i+8))(R10)
+
+#define INTERLEAVE(low, high, a, b, c, d) \
+	low  b, a, c; \
+	high b, a, d
+
+TEXT ·unpackKeys(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), DI
+	MOVQ keys+8(FP), SI
+	MOVQ stride+16(FP), DX
+	MOVQ cells+24(FP), BX
+	MOVQ $(const_panel/8), R8
+
+eightKeys:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ size+32(FP), CX
+
+sixteenElements:
+	LOAD_KEY(0, Y0)
+	LOAD_KEY(1, Y1)
+	LOAD_KEY(2, Y2)
+	LOAD_KEY(3, Y3)
+	LOAD_KEY(4, Y4)
+	LOAD_KEY(5, Y5)
+	LOAD_KEY(6, Y6)
+	LOAD_KEY(7, Y7)
+	INTERLEAVE(VPUNPCKLWD, VPUNPCKHWD, Y0, Y1, Y8, Y9)
+	INTERLEAVE(VPUNPCKLWD, VPUNPCKHWD, Y2, Y3, Y10, Y11)
+	INTERLEAVE(VPUNPCKLWD, VPUNPCKHWD, Y4, Y5, Y12, Y13)
+	INTERLEAVE(VPUNPCKLWD, VPUNPCKHWD, Y6, Y7, Y14, Y15)
+	INTERLEAVE(VPUNPCKLDQ, VPUNPCKHDQ, Y8, Y10, Y0, Y1)
+	INTERLEAVE(VPUNPCKLDQ, VPUNPCKHDQ, Y9, Y11, Y2, Y3)
+	INTERLEAVE(VPUNPCKLDQ, VPUNPCKHDQ, Y12, Y14, Y4, Y5)
+	INTERLEAVE(VPUNPCKLDQ, VPUNPCKHDQ, Y13, Y15, Y6, Y7)
+	INTERLEAVE(VPUNPCKLQDQ, VPUNPCKHQDQ, Y0, Y4, Y8, Y9)
+	INTERLEAVE(VPUNPCKLQDQ, VPUNPCKHQDQ, Y1, Y5, Y10, Y11)
+	INTERLEAVE(VPUNPCKLQDQ, VPUNPCKHQDQ, Y2, Y6, Y12, Y13)
+	INTERLEAVE(VPUNPCKLQDQ, VPUNPCKHQDQ, Y3, Y7, Y14, Y15)
+	STORE_ELEMENTS(0, X8, Y8)
+	STORE_ELEMENTS(1, X9, Y9)
+	STORE_ELEMENTS(2, X10, Y10)
+	STORE_ELEMENTS(3, X11, Y11)
+	STORE_ELEMENTS(4, X12, Y12)
+	STORE_ELEMENTS(5, X13, Y13)
+	STORE_ELEMENTS(6, X14, Y14)
+	STORE_ELEMENTS(7, X15, Y15)
+	ADDQ $32, R9
+	ADDQ $(16*128), R10
+	SUBQ $16, CX
+	JGT  sixteenElements
+
+	ADDQ $32, BX
+	ADDQ $32, DI
+	DECQ R8
+	JNE  eightKeys
+	VZEROUPPER
+	RET
+
+#define STORE4(p, a, b, c, d) \
+	VMOVUPS a, (p);   \
+	VMOVUPS b, 32(p); \
+	VMOVUPS c, 64(p); \
+	VMOVUPS d, 96(p)
+
+TEXT ·unpackValues(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), DI
+	MOVQ values+8(FP), SI
+	MOVQ stride+16(FP), DX
+	MOVQ cells+24(FP), BX
+	MOVQ count+32(FP), R8
+	MOVQ R8, R9
+	SHLQ $7, R9            // bytes of a panel
+
+cell:
+	MOVLQSX (BX), AX
+	IMULQ   DX, AX
+	ADDQ    SI, AX
+	MOVQ    DI, R10
+	MOVQ    size+40(FP), CX
+
+panel:
+	VCVTPH2PS (AX), Y0
+	VCVTPH2PS 16(AX), Y1
+	VCVTPH2PS 32(AX), Y2
+	VCVTPH2PS 48(AX), Y3
+	STORE4(R10, Y0, Y1, Y2, Y3)
+	ADDQ $64, AX
+	ADDQ R9, R10
+	SUBQ $const_panel, CX
+	JGT  panel
+
+	ADDQ $4, BX
+	ADDQ $128, DI
+	DECQ R8
+	JNE  cell
+	VZEROUPPER
+	RET
+
+// START_ROW loads a row of c, masked by Y15: all ones to add to it, or zeros to replace it.
+#define START_ROW(p, a, b, c, d) \
+	VANDPS (p), Y15, a;   \
+	VANDPS 32(p), Y15, b; \
+	VANDPS 64(p), Y15, c; \
+	VANDPS 96(p), Y15, d
+
+#define COLUMN1(offset, a) VFMADD231PS offset(BX), Y12, a
+
+#define COLUMN2(offset, a, b) \
+	VMOVUPS     offset(BX), Y15; \
+	VFMADD231PS Y15, Y12, a;     \
+	VFMADD231PS Y15, Y13, b
+
+#define COLUMN3(offset, a, b, c) \
+	COLUMN2(offset, a, b); \
+	VFMADD231PS Y15, Y14, c
+
+#define DEEPER(label) \
+	ADDQ $4, AX;   \
+	ADDQ $128, BX; \
+	DECQ CX;       \
+	JNE  label
+
+TEXT ·multiply(SB), NOSPLIT, $0-57
+	MOVQ    c+0(FP), DI
+	MOVQ    cStride+8(FP), R8
+	MOVQ    a+16(FP), SI
+	MOVQ    aStride+24(FP), R9
+	MOVQ    rows+48(FP), R10
+	MOVBQZX add+56(FP), R13
+	NEGQ    R13
+	SHLQ    $2, R8
+	SHLQ    $2, R9
+
+rows:
+	VMOVQ        R13, X15
+	VPBROADCASTQ X15, Y15
+	MOVQ         SI, AX
+	MOVQ         b+32(FP), BX
+	MOVQ         depth+40(FP), CX
+	LEAQ         (DI)(R8*1), R11
+	LEAQ         (DI)(R8*2), R12
+	START_ROW(DI, Y0, Y1, Y2, Y3)
+	CMPQ R10, $1
+	JEQ  oneRow
+	START_ROW(R11, Y4, Y5, Y6, Y7)
+	CMPQ R10, $2
+	JEQ  twoRows
+	START_ROW(R12, Y8, Y9, Y10, Y11)
+	PCALIGN $32
+
+threeRows:
+	VBROADCASTSS (AX), Y12
+	VBROADCASTSS (AX)(R9*1), Y13
+	VBROADCASTSS (AX)(R9*2), Y14
+	COLUMN3(0, Y0, Y4, Y8)
+	COLUMN3(32, Y1, Y5, Y9)
+	COLUMN3(64, Y2, Y6, Y10)
+	COLUMN3(96, Y3, Y7, Y11)
+	DEEPER(threeRows)
+	STORE4(DI, Y0, Y1, Y2, Y3)
+	STORE4(R11, Y4, Y5, Y6, Y7)
+	STORE4(R12, Y8, Y9, Y10, Y11)
+	LEAQ (R12)(R8*1), DI
+	LEAQ (SI)(R9*2), SI
+	ADDQ R9, SI
+	SUBQ $3, R10
+	JNE  rows
+	VZEROUPPER
+	RET
+
+twoRows:
+	VBROADCASTSS (AX), Y12
+	VBROADCASTSS (AX)(R9*1), Y13
+	COLUMN2(0, Y0, Y4)
+	COLUMN2(32, Y1, Y5)
+	COLUMN2(64, Y2, Y6)
+	COLUMN2(96, Y3, Y7)
+	DEEPER(twoRows)
+	STORE4(DI, Y0, Y1, Y2, Y3)
+	STORE4(R11, Y4, Y5, Y6, Y7)
+	VZEROUPPER
+	RET
+
+oneRow:
+	VBROADCASTSS (AX), Y12
+	COLUMN1(0, Y0)
+	COLUMN1(32, Y1)
+	COLUMN1(64, Y2)
+	COLUMN1(96, Y3)
+	DEEPER(oneRow)
+	STORE4(DI, Y0, Y1, Y2, Y3)
+	VZEROUPPER
+	RET
+
+// The series of 2^x around 0, highest power first, and the exponent under which a
+// weight counts as 0, which keeps slow denormal numbers out of the sums.
+DATA exp2<>+0(SB)/4, $0.0013333558
+DATA exp2<>+4(SB)/4, $0.0096181291
+DATA exp2<>+8(SB)/4, $0.0555041087
+DATA exp2<>+12(SB)/4, $0.2402265070
+DATA exp2<>+16(SB)/4, $0.6931471806
+DATA exp2<>+20(SB)/4, $1.0
+DATA exp2<>+24(SB)/4, $-60.0
+GLOBL exp2<>(SB), RODATA|NOPTR, $28
+
+// EXP2 sets Y3 to 2^Y0, as 2^round(Y0) times the series of what remains.
+#define EXP2 \
+	VCMPPS      $6, Y15, Y0, Y4; \
+	VCVTPS2DQ   Y0, Y1;          \
+	VCVTDQ2PS   Y1, Y2;          \
+	VSUBPS      Y2, Y0, Y0;      \
+	VMOVAPS     Y9, Y3;          \
+	VFMADD213PS Y10, Y0, Y3;     \
+	VFMADD213PS Y11, Y0, Y3;     \
+	VFMADD213PS Y12, Y0, Y3;     \
+	VFMADD213PS Y13, Y0, Y3;     \
+	VFMADD213PS Y14, Y0, Y3;     \
+	VPSLLD      $23, Y1, Y1;     \
+	VPADDD      Y1, Y3, Y3;      \
+	VANDPS      Y4, Y3, Y3
+
+// REDUCE folds the elements of y into the first of x, its low half.
+#define REDUCE(op, x, y) \
+	VEXTRACTF128 $1, y, X0;    \
+	op           X0, x, x;     \
+	VPERMILPS    $0x4E, x, X0; \
+	op           X0, x, x;     \
+	VPERMILPS    $0xB1, x, X0; \
+	op           X0, x, x
+
+TEXT ·weigh(SB), NOSPLIT, $0-48
+	MOVQ scores+0(FP), SI
+	MOVQ columns+8(FP), R8
+	MOVQ weights+16(FP), BX
+	MOVQ sums+24(FP), DI
+	MOVQ size+32(FP), R9
+	MOVQ rows+40(FP), R10
+	VBROADCASTSS exp2<>+0(SB), Y9
+	VBROADCASTSS exp2<>+4(SB), Y10
+	VBROADCASTSS exp2<>+8(SB), Y11
+	VBROADCASTSS exp2<>+12(SB), Y12
+	VBROADCASTSS exp2<>+16(SB), Y13
+	VBROADCASTSS exp2<>+20(SB), Y14
+	VBROADCASTSS exp2<>+24(SB), Y15
+
+row:
+	VBROADCASTSS (BX), Y5 // the highest score so far
+	VMOVAPS      Y5, Y6   // and with this row
+	VMOVSS       4(BX), X7
+	XORQ         AX, AX
+
+highest:
+	VMAXPS (SI)(AX*4), Y6, Y6
+	ADDQ   $8, AX
+	CMPQ   AX, R8
+	JLT    highest
+	REDUCE(VMAXPS, X6, Y6)
+	VBROADCASTSS X6, Y6
+	VUCOMISS     X5, X6
+	JEQ          rescaled
+
+	VMOVSS X6, (BX)
+	VSUBPS Y6, Y5, Y0
+	EXP2
+	VMULPS Y3, Y7, Y7
+	XORQ   AX, AX
+
+rescale:
+	VMULPS  (DI)(AX*4), Y3, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	ADDQ    $8, AX
+	CMPQ    AX, R9
+	JLT     rescale
+
+rescaled:
+	XORQ AX, AX
+
+weight:
+	VMOVUPS (SI)(AX*4), Y0
+	VSUBPS  Y6, Y0, Y0
+	EXP2
+	VMOVUPS Y3, (SI)(AX*4)
+	VADDPS  Y3, Y7, Y7
+	ADDQ    $8, AX
+	CMPQ    AX, R8
+	JLT     weight
+	REDUCE(VADDPS, X7, Y7)
+	VMOVSS X7, 4(BX)
+
+	ADDQ $(4*const_blockCells), SI
+	ADDQ $8, BX
+	LEAQ (DI)(R9*4), DI
+	DECQ R10
+	JNE  row
+	VZEROUPPER
+	RET
+
+TEXT ·addScaled(SB), NOSPLIT, $0-28
+	MOVQ         dst+0(FP), DI
+	MOVQ         src+8(FP), SI
+	MOVQ         size+16(FP), CX
+	VBROADCASTSS scale+24(FP), Y1
+
+vector:
+	VMOVUPS     -32(DI)(CX*4), Y0
+	VFMADD231PS -32(SI)(CX*4), Y1, Y0
+	VMOVUPS     Y0, -32(DI)(CX*4)
+	SUBQ        $8, CX
+	JGT         vector
+	VZEROUPPER
+	RET

@@ -1,0 +1,151 @@
+// Package engine runs llama.cpp in a supervised child process. The child only
+// executes: it runs the batch that it is given, samples, and moves cache cells
+// when told to. Every token is held by the caller, so a child that dies costs
+// nothing but time.
+//
+// This file is the vocabulary of both sides; engine/llama is the child.
+package engine
+
+import (
+	"errors"
+	"time"
+)
+
+// Version is the llama.cpp release that the yzma in go.mod binds, and whose
+// structures engine/attention mirrors. Its digests are in engine/install.
+const Version = "0.9.0"
+
+// ErrLost means that the child died, and all sequences and pages with it.
+var ErrLost = errors.New("the engine stopped")
+
+// Token is an index into a model's vocabulary.
+type Token = int32
+
+// CommonPrefix returns how many tokens two contexts begin with alike.
+func CommonPrefix(a, b []Token) int {
+	n := min(len(a), len(b))
+	for i := range n {
+		if a[i] != b[i] {
+			return i
+		}
+	}
+	return n
+}
+
+// Config says what to run.
+type Config struct {
+	Library string // folder of llama.cpp's libraries
+	Model   string // GGUF file
+	SwapDir string // where pages are spilled; emptied at each start
+	Cells   int    // tokens that the cache holds; 0 sizes it from free memory
+
+	// PlainAttention leaves attention to ggml, for comparisons with engine/attention.
+	PlainAttention bool
+}
+
+// Info describes a loaded model.
+type Info struct {
+	Name       string
+	Build      string // llama.cpp's version and CPU features
+	Device     string
+	Threads    int
+	CanAbort   bool     // whether a batch can be given up halfway
+	Attention  string   // whose kernel computes it
+	Sampling   Sampling // the model's advice
+	Vocabulary Vocabulary
+	Capacity   Capacity
+	Costs      Costs
+}
+
+// Vocabulary is what is needed to turn conversations into tokens and back.
+type Vocabulary struct {
+	Pieces   []string // each token's bytes
+	Control  []Token  // markup that is never text
+	Added    []Token  // matched whole by the tokenizer: some are markup, some are text
+	Ends     []Token  // end an answer
+	BOS, EOS Token    // negative if absent
+	AddBOS   bool
+	Template string
+}
+
+// Capacity bounds what a step may ask for. Exceeding it kills the child.
+type Capacity struct {
+	Window     int // tokens of one sequence
+	Cells      int // tokens of all sequences, shared ones counted once
+	Sequences  int
+	Batch      int // tokens of a step
+	Outputs    int // samples of a step
+	CellBytes  int
+	StateBytes int // of each sequence, whatever its length
+
+	// TipOnly is set for recurrent and sliding-window models, which forget the past:
+	// a sequence can be copied, saved or dropped only whole.
+	TipOnly bool
+}
+
+// Costs are first measurements of a step's time.
+type Costs struct {
+	Step   time.Duration // however few its tokens
+	Token  time.Duration // each token
+	Output time.Duration // each token that is sampled from
+}
+
+// A Step is the engine's unit of work: the ops in order, then the spans as one batch.
+type Step struct {
+	ID    uint64 // from 1, rising
+	Ops   []Op
+	Spans []Span
+}
+
+// An Op changes the cache. It covers positions From up to To, or to the end if To is negative.
+type Op struct {
+	Kind     OpKind
+	Seq      int
+	Source   int
+	From, To int
+	Page     uint64
+}
+
+// OpKind says what an Op does.
+type OpKind uint8
+
+// The kinds of Op.
+const (
+	Drop    OpKind = iota // remove cells from Seq
+	Copy                  // let Seq share Source's cells
+	Save                  // copy Seq's cells to Page, in RAM
+	Restore               // add Page's cells to Seq; the whole page must fit the cache
+	Spill                 // move Page to disk
+	Free                  // forget Page
+)
+
+// A Span appends tokens to a sequence, and samples after each of the last Outputs
+// of them. Those after the first such are guesses: sampling stops at one that
+// proves wrong, and the caller drops its cells.
+type Span struct {
+	Seq, Pos   int
+	Tokens     []Token
+	Outputs    int
+	Sampling   Sampling
+	WantLogits bool // of the first output
+}
+
+// Sampling picks a token. The pick depends only on the logits, Seed and position,
+// so neither guessing nor a restart changes an answer.
+type Sampling struct {
+	Temperature float64
+	TopP        float64
+	TopK        int
+	Seed        uint64
+	IgnoreEnd   bool
+}
+
+// Result is the outcome of a Step.
+type Result struct {
+	Sampled   [][]Token   // by span
+	Logits    [][]float32 // by span, if any wanted them
+	Aborted   bool        // the ops were done, and the spans were not
+	LostPages []uint64    // could not be spilled
+	OpsTime   time.Duration
+	BatchTime time.Duration
+}

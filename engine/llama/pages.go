@@ -1,0 +1,59 @@
+package llama
+
+import (
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strconv"
+)
+
+// pageStore holds saved cells, in RAM or on disk as it is told. Pages last no
+// longer than the process, so none can outlive the model that it came from.
+type pageStore struct {
+	dir       string
+	inRAM     map[uint64][]byte
+	checksums map[uint64]uint32 // of those on disk
+}
+
+func newPageStore(dir string) (*pageStore, error) {
+	debug.SetGCPercent(20) // the heap is mostly pages, and would otherwise take twice their stated bound
+	if err := os.RemoveAll(dir); err != nil {
+		return nil, err
+	}
+	return &pageStore{dir, map[uint64][]byte{}, map[uint64]uint32{}}, os.MkdirAll(dir, 0o700)
+}
+
+func (s *pageStore) path(id uint64) string { return filepath.Join(s.dir, strconv.FormatUint(id, 10)) }
+
+func (s *pageStore) create(id uint64, size int) []byte {
+	s.inRAM[id] = make([]byte, size)
+	return s.inRAM[id]
+}
+
+func (s *pageStore) read(id uint64) ([]byte, error) {
+	if page, ok := s.inRAM[id]; ok {
+		return page, nil
+	}
+	page, err := os.ReadFile(s.path(id))
+	if err == nil && crc32.ChecksumIEEE(page) != s.checksums[id] {
+		err = fmt.Errorf("%s is damaged", s.path(id))
+	}
+	return page, err
+}
+
+func (s *pageStore) spill(id uint64) error {
+	page := s.inRAM[id]
+	delete(s.inRAM, id)
+	s.checksums[id] = crc32.ChecksumIEEE(page)
+	return os.WriteFile(s.path(id), page, 0o600)
+}
+
+func (s *pageStore) free(id uint64) {
+	if _, onDisk := s.checksums[id]; onDisk {
+		_ = os.Remove(s.path(id)) // at worst it stays until the next start
+	}
+	delete(s.inRAM, id)
+	delete(s.checksums, id)
+}

@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Local is a model on this machine. A child that dies is replaced at the next call.
+type Local struct {
+	config   Config
+	info     Info
+	stepped  *process // which holds the caller's sequences; only Step uses it
+	child    atomic.Pointer[process]
+	restarts atomic.Int64
+
+	mu     sync.Mutex // held to replace child
+	closed bool
+}
+
+// Start loads a model in a new child.
+func Start(config Config) (*Local, error) {
+	child, info, err := load(config)
+	if err != nil {
+		return nil, err
+	}
+	config.Cells = info.Capacity.Cells
+	l := &Local{config: config, info: info, stepped: child}
+	l.child.Store(child)
+	return l, nil
+}
+
+// Probe reports whether the libraries in a folder load on this machine.
+func Probe(library string) error {
+	child, err := spawn()
+	if err != nil {
+		return err
+	}
+	defer child.kill()
+	return child.call("Probe", library, new(bool))
+}
+
+func load(config Config) (child *process, info Info, err error) {
+	if err := checkGGUF(config.Model); err != nil {
+		return nil, info, err
+	}
+	if child, err = spawn(); err != nil {
+		return nil, info, fmt.Errorf("starting the engine: %w", err)
+	}
+	if err := child.call("Load", config, &info); err != nil {
+		child.kill()
+		return nil, info, fmt.Errorf("loading %s: %s", config.Model, err.Error()) // never ErrLost: a retry won't help
+	}
+	return child, info, nil
+}
+
+func checkGGUF(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("can't read the model: %w; name a GGUF file, or hf:OWNER/REPO to download one", err)
+	}
+	defer file.Close()
+	var magic [4]byte
+	if _, err := io.ReadFull(file, magic[:]); err != nil || string(magic[:]) != "GGUF" {
+		return fmt.Errorf("%s is not a GGUF file; name one, or hf:OWNER/REPO to download a model and convert it", path)
+	}
+	return nil
+}
+
+// Info describes the model. It holds for every child.
+func (l *Local) Info() Info { return l.info }
+
+// PID is the present child's process id.
+func (l *Local) PID() int { return l.child.Load().cmd.Process.Pid }
+
+// Restarts counts the children that were replaced.
+func (l *Local) Restarts() int64 { return l.restarts.Load() }
+
+func (l *Local) living() (*process, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	old := l.child.Load()
+	if old.alive() {
+		return old, nil
+	}
+	if l.closed {
+		return nil, errors.New("the engine is closed")
+	}
+	slog.Error("restarting the engine", "cause", old.cause)
+	child, info, err := load(l.config)
+	if err != nil {
+		return nil, err
+	}
+	if info.Capacity != l.info.Capacity || !reflect.DeepEqual(info.Vocabulary, l.info.Vocabulary) {
+		child.kill()
+		return nil, fmt.Errorf("%s is now another model than the one that was mounted; mount again to use it", l.config.Model)
+	}
+	l.child.Store(child)
+	l.restarts.Add(1)
+	return child, nil
+}
+
+// Step executes a step, and kills a child that takes longer than patience. After
+// any error the cache is empty. Only one goroutine may call it.
+func (l *Local) Step(step Step, patience time.Duration) (result Result, err error) {
+	if l.stepped == nil {
+		if l.stepped, err = l.living(); err != nil {
+			return result, err
+		}
+	}
+	child := l.stepped
+	watchdog := time.AfterFunc(patience, child.kill)
+	err = child.call("Step", step, &result)
+	if !watchdog.Stop() {
+		err = fmt.Errorf("%w (silent for %v)", ErrLost, patience.Round(time.Millisecond))
+	}
+	if err != nil {
+		child.kill()
+		l.stepped = nil
+		if !errors.Is(err, ErrLost) {
+			err = fmt.Errorf("%w (%w)", ErrLost, err)
+		}
+	}
+	return result, err
+}
+
+// Abort asks for a step's batch to be given up. It may finish all the same.
+func (l *Local) Abort(step uint64) {
+	go func() { _ = l.child.Load().call("Abort", step, new(bool)) }()
+}
+
+// Tokenize turns each text into tokens. It reads markup as markup: see engine/chat.
+func (l *Local) Tokenize(texts []string) (tokens [][]Token, err error) {
+	for range 3 {
+		var child *process
+		if child, err = l.living(); err != nil {
+			break
+		}
+		if err = child.call("Tokenize", texts, &tokens); !errors.Is(err, ErrLost) {
+			break
+		}
+	}
+	return tokens, err
+}
+
+// Close ends the child and deletes its pages.
+func (l *Local) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	l.child.Load().kill()
+	return os.RemoveAll(l.config.SwapDir)
+}
