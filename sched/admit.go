@@ -1,0 +1,161 @@
+package sched
+
+import (
+	"slices"
+	"time"
+)
+
+// stayPerSwap is how many times longer than its swap takes a job runs before an equal may swap it out.
+const stayPerSwap = 20
+
+// admit gives a job a sequence that holds the longest beginning of its context
+// to be had, starting from what find returned. It reports false if there is no room.
+func (s *Scheduler) admit(b *batch, j *job, m match) bool {
+	c, before := s.cache, j.seq.length()
+	if j.seq == nil {
+		if j.client.idle == nil && len(c.unused) == 0 {
+			if !s.evict(b, j) {
+				return false
+			}
+			m = s.find(j)
+		}
+		s.seat(j)
+	}
+	defer func() { s.countReuse(j, before) }()
+
+	for {
+		target := m.node.upTo(m.length)
+		resident, next := target, target
+		for ; !resident.resident(); resident = resident.parent {
+			if resident.page != next.page {
+				next = resident
+			}
+		}
+		c.share(j.seq, resident)
+		switch p := next.page; {
+		case resident == target:
+			return true
+		case p == nil: // given up just now, for what share had to save
+		case s.room(b) >= p.to-p.from:
+			c.restore(j.seq, next)
+		case s.evict(b, j):
+		case b.forced && len(b.entries) == 0: // the page doesn't fit beside the job's own cells
+			c.free(p)
+		default:
+			return false
+		}
+		m = s.find(j)
+	}
+}
+
+// find leaves out the last token, which must be computed for its logits.
+func (s *Scheduler) find(j *job) match {
+	return s.cache.find(j.client.user, j.Tokens[:len(j.Tokens)-1], j.seq)
+}
+
+func (s *Scheduler) countReuse(j *job, before int) {
+	gained := max(0, min(j.seq.length(), j.asked)-before)
+	if !j.answering() {
+		j.usage.Reused = min(j.usage.Reused+gained, j.asked-1)
+		s.stats.Reused += gained
+	}
+}
+
+// seat gives a job its client's idle sequence, which most likely has the conversation so far, or a new one.
+func (s *Scheduler) seat(j *job) {
+	if j.seq, j.client.idle = j.client.idle, nil; j.seq == nil {
+		j.seq = s.cache.open(j.client.user)
+	}
+	j.seq.job, j.seq.owner, j.stay = j, nil, 0
+	s.swappedOut -= j.swappedOut
+	j.swappedOut = 0
+}
+
+// retire leaves an ended job's cells in the cache, for its client's next.
+func (s *Scheduler) retire(j *job) {
+	q, c := j.seq, j.client
+	if q == nil {
+		return
+	}
+	if c.idle != nil {
+		s.cache.close(c.idle, false)
+	}
+	j.seq, q.job, q.owner, c.idle = nil, nil, c, q
+}
+
+// checkpoint keeps a job's present state for others to start from, where a model can't go back to it later.
+func (s *Scheduler) checkpoint(j *job) {
+	c := s.cache
+	if !c.TipOnly || !slices.Contains(j.Marks, j.seq.length()) || len(c.unused) == 0 && !s.evictIdle() {
+		return
+	}
+	c.share(c.open(j.client.user), j.seq.tip)
+}
+
+func (s *Scheduler) room(b *batch) int { return s.capacity.Cells - s.cache.cells - b.tokens }
+
+// makeRoom frees cells for a job, and returns how many of those it wants it can have.
+func (s *Scheduler) makeRoom(b *batch, j *job, want int) int {
+	for s.room(b) < want && s.evict(b, j) {
+	}
+	return min(want, s.room(b))
+}
+
+func (s *Scheduler) evict(b *batch, j *job) bool { return s.evictIdle() || s.evictRunnable(b, j) }
+
+// evictIdle pages out the least recently used sequence that has nothing to run.
+func (s *Scheduler) evictIdle() bool {
+	var oldest *sequence
+	for _, q := range s.cache.sequences {
+		idle := q.tip != nil && (q.job == nil || q.job.client.settings.Paused && !q.job.flying)
+		if idle && (oldest == nil || q.lastUse < oldest.lastUse) {
+			oldest = q
+		}
+	}
+	if oldest != nil {
+		s.cache.close(oldest, true)
+	}
+	return oldest != nil
+}
+
+// evictRunnable pages out the job that is due last, if it is due after j and has
+// run long enough to be worth its swap. That bounds the time lost to thrashing.
+func (s *Scheduler) evictRunnable(b *batch, j *job) bool {
+	var victim *job
+	for _, q := range s.cache.sequences {
+		v := q.job
+		if v == nil || v == j || v.flying || victim != nil && s.queue.lead(v.client, victim.client) <= 0 {
+			continue
+		}
+		if b.forced || s.queue.lead(v.client, j.client) > 0 && (s.outranks(j.client, v.client) || v.stay >= stayPerSwap*s.swapCost(q)) {
+			victim = v
+		}
+	}
+	if victim == nil {
+		return false
+	}
+	victim.swappedOut = s.cache.bytes(victim.seq.length() - s.ownFrom(victim.seq))
+	s.swappedOut += victim.swappedOut
+	s.cache.close(victim.seq, true)
+	return true
+}
+
+func (s *Scheduler) outranks(a, b *Client) bool { return a.settings.Priority > b.settings.Priority }
+
+// ownFrom returns where the part of a sequence begins that an eviction must save.
+func (s *Scheduler) ownFrom(q *sequence) int {
+	if s.capacity.TipOnly {
+		return 0
+	}
+	return q.private()
+}
+
+// swapCost is the time to take a sequence out and bring it back. Pages count on
+// being kept only while those of unfinished jobs fill less than half their space.
+func (s *Scheduler) swapCost(q *sequence) time.Duration {
+	c, from, to := s.cache, s.ownFrom(q), q.length()
+	if bytes := c.bytes(to - from); c.pagingPays(from, to) && s.swappedOut+bytes <= (c.ram.limit+c.disk.limit)/2 {
+		return 2 * s.costs.paging(bytes)
+	}
+	return pageOverhead + s.costs.computing(from, to)
+}

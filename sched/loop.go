@@ -1,0 +1,150 @@
+package sched
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/fault"
+)
+
+// mostCrashes is how often a job may be on the engine when it dies. After the
+// first it runs alone, and the third spares one that an outside kill hit twice.
+const mostCrashes = 3
+
+func (s *Scheduler) run() {
+	defer close(s.stopped)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for !s.closed {
+		if s.queue.empty() {
+			s.changed.Wait()
+			continue
+		}
+		b := s.plan()
+		step := engine.Step{ID: b.id, Ops: s.cache.ops, Spans: make([]engine.Span, len(b.entries))}
+		for i := range b.entries {
+			step.Spans[i] = b.entries[i].Span
+		}
+		moved := s.cache.moved
+		patience := s.tuning.Patience + 20*(s.costs.of(b.work)+s.costs.paging(moved))
+		s.cache.ops, s.cache.moved, s.flight = nil, 0, b
+
+		s.mu.Unlock()
+		result, err := s.engine.Step(step, patience)
+		s.mu.Lock()
+
+		if err != nil {
+			s.recover(b, err)
+		} else {
+			s.costs.learnPaging(moved, result.OpsTime)
+			s.commit(b, result)
+		}
+		for _, e := range b.entries {
+			if e.job.flying = false; e.job.ended {
+				s.retire(e.job)
+			}
+		}
+		s.flight = nil
+		s.changed.Broadcast()
+	}
+}
+
+// interrupt gives up the step on the engine if more than a quantum of it is
+// left. Never two in a row, so that there is progress.
+func (s *Scheduler) interrupt() {
+	if s.canAbort && !s.justAborted && time.Until(s.flight.due) > s.tuning.Quantum {
+		s.engine.Abort(s.flight.id)
+		s.flight.due = time.Time{}
+	}
+}
+
+func (s *Scheduler) commit(b *batch, result engine.Result) {
+	for _, id := range result.LostPages {
+		if p := s.cache.pages[id]; p != nil {
+			s.cache.free(p)
+		}
+	}
+	s.stats.PagingTime += result.OpsTime
+	if s.justAborted = result.Aborted; result.Aborted {
+		s.stats.Aborted++
+		return
+	}
+	s.stats.EngineTime += result.BatchTime
+	s.stats.Computed += b.tokens
+
+	spans := b.work
+	spans[perStep] = 0
+	scale := float64(result.BatchTime) / float64(s.costs.of(spans)+1)
+	for i := range b.entries {
+		e := &b.entries[i]
+		spent := time.Duration(scale * float64(s.costs.of(e.work())))
+		s.queue.charge(e.job.client, spent)
+		if !e.job.ended {
+			e.job.usage.EngineTime += spent
+			e.job.stay += spent
+		}
+		s.advance(e, result.Sampled[i])
+	}
+	s.costs.learn(b.work, result.BatchTime)
+}
+
+// advance hands a job its sampled tokens, and keeps the cells that are still its context.
+func (s *Scheduler) advance(e *entry, sampled []engine.Token) {
+	j, kept := e.job, len(e.Tokens)-e.guesses
+	for i, token := range sampled {
+		if j.ended {
+			break
+		}
+		next := j.Next(token)
+		if len(next) == 0 || len(j.Tokens)+len(next) > j.MaxLen {
+			s.end(j, nil)
+			break
+		}
+		for _, t := range next {
+			j.Tokens = append(j.Tokens, t)
+			j.guesser.observe(j.Tokens)
+		}
+		if i == len(sampled)-1 || !slices.Equal(next, sampled[i:i+1]) {
+			break
+		}
+		kept++
+		s.stats.GuessedRight++
+	}
+	s.stats.Guessed += e.guesses
+
+	s.cache.extend(j.seq, e.Tokens[:kept])
+	if kept < len(e.Tokens) {
+		s.cache.ops = append(s.cache.ops, engine.Op{Kind: engine.Drop, Seq: e.Seq, From: e.Pos + kept, To: -1})
+	}
+	if j.seq.length() >= j.crashedAt {
+		j.crashes = 0
+	}
+	s.checkpoint(j)
+}
+
+// recover starts over with an empty cache. The jobs have their tokens, so they only compute them again.
+func (s *Scheduler) recover(b *batch, cause error) {
+	for _, q := range s.cache.sequences {
+		if q.job != nil {
+			q.job.seq = nil
+		}
+		if q.owner != nil {
+			q.owner.idle = nil
+		}
+	}
+	s.cache = newCache(s.capacity, Swap{s.cache.ram.limit, s.cache.disk.limit}, &s.costs, &s.stats)
+
+	for _, e := range b.entries {
+		j := e.job
+		j.crashes++
+		j.crashedAt = max(j.crashedAt, e.Pos+len(e.Tokens)-e.guesses)
+		switch {
+		case !errors.Is(cause, engine.ErrLost):
+			s.end(j, fault.New(fault.Failed, "the engine could not be restarted: %v", cause))
+		case j.crashes >= mostCrashes:
+			s.end(j, fault.New(fault.Failed, "%v %d times on this turn; see the daemon's log", cause, j.crashes))
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package sched
+
+import (
+	"container/list"
+	"slices"
+
+	"github.com/dshfs/dshfs/engine"
+)
+
+// A page is a saved run of cells. It stays when it is restored, so that the next
+// eviction has only the newer cells to save.
+type page struct {
+	id       uint64
+	from, to int
+	bytes    int
+	nodes    []*node
+	tier     *tier
+	place    *list.Element
+}
+
+// A tier is RAM or disk, with its pages from the least recently used.
+type tier struct {
+	limit, bytes int
+	pages        list.List
+}
+
+func (t *tier) add(p *page) { p.tier, p.place, t.bytes = t, t.pages.PushBack(p), t.bytes+p.bytes }
+
+func (t *tier) remove(p *page) {
+	t.pages.Remove(p.place)
+	t.bytes -= p.bytes
+}
+
+func (t *tier) oldest() *page { return t.pages.Front().Value.(*page) }
+
+type pager struct {
+	ram, disk tier
+	pages     map[uint64]*page
+	lastPage  uint64
+	moved     int // bytes, by the ops not yet sent
+}
+
+func (c *cache) bytes(cells int) int { return c.StateBytes + cells*c.CellBytes }
+
+func (c *cache) fitsPages(from, to int) bool {
+	return c.bytes(to-from) <= max(c.ram.limit, c.disk.limit)
+}
+
+// pagingPays reports whether cells are cheaper to save and restore than to compute again.
+func (c *cache) pagingPays(from, to int) bool {
+	return c.fitsPages(from, to) && 2*c.costs.paging(c.bytes(to-from)) < c.costs.computing(from, to)
+}
+
+// pageOut saves or forgets nodes that are leaving the cache with q, given deepest first.
+func (c *cache) pageOut(q *sequence, leaving []*node, keep bool) {
+	for len(leaving) > 0 {
+		last := leaving[0]
+		run := 1
+		for run < len(leaving) && last.page == nil && leaving[run].page == nil {
+			run++
+		}
+		from := leaving[run-1].start
+		switch needed := len(last.children) > 0; {
+		case last.page != nil && (keep || needed):
+			last.page.tier.pages.MoveToBack(last.page.place)
+		case last.page == nil && (keep && c.pagingPays(from, last.end()) || needed && c.fitsPages(from, last.end())):
+			c.save(q, from, last.end(), slices.Clone(leaving[:run]))
+		default:
+			c.forget(last)
+			run = 1
+		}
+		leaving = leaving[run:]
+	}
+	c.enforceLimits()
+}
+
+// saveWhole saves a sequence that can't be taken apart, as a branch of its own.
+func (c *cache) saveWhole(q *sequence, root *node) {
+	if c.pagingPays(0, q.length()) {
+		c.save(q, 0, q.length(), []*node{root.addChild(q.tip.path())})
+		c.ops[len(c.ops)-1].To = -1
+	}
+}
+
+func (c *cache) save(q *sequence, from, to int, nodes []*node) {
+	c.lastPage++
+	p := &page{id: c.lastPage, from: from, to: to, bytes: c.bytes(to - from), nodes: nodes}
+	for _, n := range nodes {
+		n.page = p
+	}
+	c.pages[p.id] = p
+	c.ram.add(p)
+	c.moved += p.bytes
+	c.stats.PagedOut += to - from
+	c.ops = append(c.ops, engine.Op{Kind: engine.Save, Seq: q.id, From: from, To: to, Page: p.id})
+}
+
+// restore brings in nodes of one page, from just below the sequence's tip down to target.
+func (c *cache) restore(q *sequence, target *node) {
+	p := target.page
+	op := engine.Op{Kind: engine.Restore, Seq: q.id, From: q.length(), To: target.end(), Page: p.id}
+	c.stats.PagedIn += op.To - op.From
+	if c.TipOnly { // its holder will move on, and the page is then all that ends here
+		op.To, target = -1, q.tip.addChild(target.tokens)
+	}
+	p.tier.pages.MoveToBack(p.place)
+	c.moved += p.bytes
+	c.ops = append(c.ops, op)
+	c.hold(q, target)
+}
+
+func (c *cache) enforceLimits() {
+	for c.ram.bytes > c.ram.limit {
+		p := c.ram.oldest()
+		if p.bytes > c.disk.limit {
+			c.free(p)
+			continue
+		}
+		if c.disk.bytes+p.bytes > c.disk.limit {
+			c.free(c.disk.oldest()) // which may take p with it
+			continue
+		}
+		c.ram.remove(p)
+		c.disk.add(p)
+		c.ops = append(c.ops, engine.Op{Kind: engine.Spill, Page: p.id})
+	}
+}
+
+// free gives up a page, and with it whatever was only there or depended on that.
+func (c *cache) free(p *page) {
+	if c.pages[p.id] == nil {
+		return
+	}
+	delete(c.pages, p.id)
+	p.tier.remove(p)
+	c.ops = append(c.ops, engine.Op{Kind: engine.Free, Page: p.id})
+	for _, n := range p.nodes {
+		n.page = nil
+	}
+	for _, n := range p.nodes {
+		if !n.resident() {
+			c.forget(n)
+		}
+	}
+}
+
+// forget removes a node that is not resident, and all below it.
+func (c *cache) forget(n *node) {
+	n.detach()
+	children := n.children
+	n.children = nil
+	for _, child := range children {
+		c.forget(child)
+	}
+	if p := n.page; p != nil {
+		n.page = nil
+		if p.nodes = slices.DeleteFunc(p.nodes, func(other *node) bool { return other == n }); len(p.nodes) == 0 {
+			c.free(p)
+		}
+	}
+}

@@ -1,0 +1,211 @@
+package sched
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dshfs/dshfs/engine"
+)
+
+const (
+	// A step's fixed cost is at most a quarter of it, however short the system's
+	// quantum, and a fiftieth where nobody is kept waiting.
+	leastStepsWorth, efficientStepsWorth = 4, 50
+
+	// Steps stretch to this fraction of the time since a client last woke, which
+	// bounds the work that the next to wake can abort.
+	stretchPerCalm = 8
+
+	// A job waits a step for tokens that another is computing, if they are this many.
+	worthWaiting = 4
+)
+
+// A batch is a step being planned, or on the engine.
+type batch struct {
+	id      uint64
+	entries []entry
+	work    work
+	tokens  int
+	outputs int
+
+	decodeBudget, prefillBudget time.Duration
+	stretched                   bool // past what one who wakes should have to wait
+	forced                      bool // nobody had room, so anyone may be evicted
+	noSeats                     bool // a job without a sequence found no room, so others needn't try
+	priority                    int  // the highest in it
+	due                         time.Time
+}
+
+type entry struct {
+	job *job
+	engine.Span
+	guesses int // the last of Tokens
+}
+
+func (e *entry) work() work { return spanWork(e.Pos, len(e.Tokens), e.Outputs) }
+
+func (b *batch) count(w work) {
+	for i := range w {
+		b.work[i] += w[i]
+	}
+	b.tokens, b.outputs = int(b.work[perToken]), int(b.work[perOutput])
+}
+
+// plan chooses the next batch. It has at least one job: there is always progress.
+func (s *Scheduler) plan() *batch {
+	s.stats.Steps++
+	b := &batch{id: s.stats.Steps, work: work{perStep: 1}}
+	s.setBudgets(b)
+	s.fill(b)
+	if len(b.entries) == 0 {
+		b.forced = true
+		s.place(b, s.furthest())
+	}
+	s.speculate(b)
+	took := s.costs.of(b.work)
+	b.due, b.stretched = time.Now().Add(took), b.stretched && took > s.tuning.Quantum
+	return b
+}
+
+// setBudgets bounds the step by the smallest quantum of the runnable, or more where that delays nobody.
+func (s *Scheduler) setBudgets(b *batch) {
+	usual := max(s.tuning.Quantum, leastStepsWorth*s.costs.step())
+	budget, equals, decoders := time.Duration(0), true, false
+	var first *Client
+	for c := range s.queue.all {
+		quantum := c.settings.Quantum
+		if first == nil {
+			first = c
+		}
+		equals = equals && quantum == 0 && c.settings.Priority == first.settings.Priority && c.user == first.user
+		decoders = decoders || c.jobs[0].answering()
+		if quantum == 0 {
+			quantum = usual
+		}
+		if budget == 0 || quantum < budget {
+			budget = quantum
+		}
+	}
+	b.decodeBudget, b.prefillBudget = budget, budget
+	if long := min(efficientStepsWorth*s.costs.step(), time.Since(s.lastArrival)/stretchPerCalm); equals && s.canAbort && long > budget {
+		b.decodeBudget, b.stretched = long, true
+		if !decoders {
+			b.prefillBudget = long
+		}
+	}
+}
+
+// fill adds jobs in the policy's order until the batch is full.
+func (s *Scheduler) fill(b *batch) {
+	defer s.queue.putBack()
+	var leader *entry // of the highest priority so far
+	for c := s.queue.take(); c != nil; c = s.queue.take() {
+		if leader != nil && s.queue.mustYield(c, leader.job.client) {
+			return
+		}
+		for _, j := range c.admissible() {
+			if leader != nil && (s.full(b) || leader.job.crashes > 0 || s.delaysFirstToken(leader, j)) {
+				return
+			}
+			if leader != nil && j.crashes > 0 || !s.place(b, j) {
+				continue
+			}
+			e := b.entries[len(b.entries)-1]
+			c.user.planned += s.costs.of(e.work())
+			if leader == nil || s.outranks(c, leader.job.client) {
+				leader, b.priority = &e, c.settings.Priority
+			}
+		}
+	}
+}
+
+func (s *Scheduler) full(b *batch) bool {
+	return b.tokens == s.capacity.Batch || b.outputs == s.capacity.Outputs ||
+		s.costs.of(b.work)+s.costs.of(work{perToken: 1}) > b.decodeBudget
+}
+
+// delaysFirstToken keeps a step short when it gives its leader a first token: only others who wait for theirs may join.
+func (s *Scheduler) delaysFirstToken(leader *entry, j *job) bool {
+	return leader.Outputs > 0 && !leader.job.answering() && (j.answering() || s.outranks(leader.job.client, j.client))
+}
+
+// admissible returns the oldest jobs that fit the client's limit of cells together.
+func (c *Client) admissible() []*job {
+	cells := 0
+	for i, j := range c.jobs {
+		if cells += j.MaxLen; i > 0 && c.settings.MaxCells > 0 && cells > c.settings.MaxCells {
+			return c.jobs[:i]
+		}
+	}
+	return c.jobs
+}
+
+// furthest returns the job that has most cells. It runs when all are stuck, so that one of them finishes.
+func (s *Scheduler) furthest() (best *job) {
+	for c := range s.queue.all {
+		for _, j := range c.admissible() {
+			if best == nil || j.seq.length() > best.seq.length() {
+				best = j
+			}
+		}
+	}
+	return best
+}
+
+// place adds a job's next tokens to the batch, if it can.
+func (s *Scheduler) place(b *batch, j *job) bool {
+	if !j.decoding() {
+		if j.seq == nil && b.noSeats && !b.forced || len(b.entries) > 0 && s.costs.of(b.work) >= b.prefillBudget {
+			return false
+		}
+		m := s.find(j)
+		if s.beingComputed(b, j, m) {
+			return false
+		}
+		if !s.admit(b, j, m) {
+			b.noSeats = true
+			return false
+		}
+	}
+	pos := j.seq.length()
+	n := s.makeRoom(b, j, s.chunk(b, j, pos))
+	if n <= 0 {
+		b.noSeats = true
+		return false
+	}
+	e := entry{job: j, Span: engine.Span{Seq: j.seq.id, Pos: pos, Tokens: j.Tokens[pos : pos+n : pos+n], Sampling: j.Sampling}}
+	if pos+n == len(j.Tokens) {
+		e.Outputs = 1
+	}
+	j.flying, b.entries = true, append(b.entries, e)
+	b.count(e.work())
+	return true
+}
+
+// chunk returns how many of a job's tokens from pos on belong in the batch.
+func (s *Scheduler) chunk(b *batch, j *job, pos int) int {
+	left := len(j.Tokens) - pos
+	if left == 1 {
+		return 1
+	}
+	n := max(1, s.costs.tokensIn(b.prefillBudget-s.costs.of(b.work), pos))
+	if left <= n+n/4 { // a step for a few last tokens would cost more than running over
+		n = left
+	}
+	if i := slices.IndexFunc(j.Marks, func(mark int) bool { return mark > pos }); i >= 0 && s.capacity.TipOnly {
+		n = min(n, j.Marks[i]-pos)
+	}
+	return min(n, left, s.capacity.Batch-b.tokens)
+}
+
+// beingComputed reports whether the batch already has the tokens that j needs next. It then finds them in the tree.
+func (s *Scheduler) beingComputed(b *batch, j *job, m match) bool {
+	needed := j.Tokens[m.length : len(j.Tokens)-1]
+	return slices.ContainsFunc(b.entries, func(e entry) bool {
+		if e.Pos != m.length || e.job.seq.tip != m.node {
+			return false
+		}
+		common := engine.CommonPrefix(e.Tokens, needed)
+		return common == len(e.Tokens) || common >= worthWaiting && !s.capacity.TipOnly
+	})
+}

@@ -1,0 +1,187 @@
+package sched
+
+import (
+	"container/heap"
+	"math"
+	"slices"
+	"time"
+)
+
+// Policy is an index into Policies.
+type Policy int
+
+// A PolicyRule orders clients: the lowest rank goes first.
+type PolicyRule struct {
+	Name   string
+	rank   func(*Client) time.Duration
+	byUser bool // users get equal time, and rank orders only the clients of each
+}
+
+// Policies are the scheduling policies, by their number in sys/sched_policy.
+var Policies = []PolicyRule{
+	{Name: "cfs", rank: leastTime},
+	{Name: "priority", rank: strictWithAging},
+	{Name: "fair", rank: leastTime, byUser: true},
+}
+
+const (
+	weightPerLevel = 1.5
+	agingPerLevel  = 2 * time.Second // of waiting, to rise one level of priority
+)
+
+func leastTime(c *Client) time.Duration { return c.virtual }
+
+func strictWithAging(c *Client) time.Duration {
+	return c.served - time.Duration(c.settings.Priority)*agingPerLevel
+}
+
+type user struct {
+	uid      uint32
+	runnable clientHeap
+	used     time.Duration
+	planned  time.Duration // in the batch being planned
+}
+
+// queue holds the runnable clients.
+type queue struct {
+	rule    PolicyRule
+	quantum time.Duration
+	users   []*user
+	taken   []*Client // out of their heaps while a batch is planned
+
+	elapsed   time.Duration // all engine time so far
+	clock     time.Duration // the highest virtual time at which a client has run
+	userClock time.Duration // the same for users
+}
+
+func (q *queue) user(uid uint32) *user {
+	if i := slices.IndexFunc(q.users, func(u *user) bool { return u.uid == uid }); i >= 0 {
+		return q.users[i]
+	}
+	q.users = append(q.users, &user{uid: uid})
+	return q.users[len(q.users)-1]
+}
+
+func (q *queue) tune(t Tuning) {
+	q.rule, q.quantum = Policies[t.Policy], t.Quantum
+	for _, u := range q.users {
+		for _, c := range u.runnable {
+			c.rank = q.rule.rank(c)
+		}
+		heap.Init(&u.runnable)
+	}
+}
+
+func (q *queue) all(yield func(*Client) bool) {
+	for _, u := range q.users {
+		for _, c := range u.runnable {
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+func (q *queue) empty() bool {
+	return !slices.ContainsFunc(q.users, func(u *user) bool { return len(u.runnable) > 0 })
+}
+
+// wake enqueues a client. Having slept earns it a place at the front, further
+// with its priority, but no more credit than a few quanta.
+func (q *queue) wake(c *Client) {
+	credit := q.quantum * time.Duration(30+c.settings.Priority) / 10
+	c.virtual, c.served = max(c.virtual, q.clock-credit), q.elapsed-q.quantum
+	if len(c.user.runnable) == 0 {
+		c.user.used = max(c.user.used, q.userClock-2*q.quantum)
+	}
+	c.rank = q.rule.rank(c)
+	heap.Push(&c.user.runnable, c)
+}
+
+func (q *queue) remove(c *Client) {
+	if c.index >= 0 {
+		heap.Remove(&c.user.runnable, c.index)
+	}
+}
+
+func (q *queue) update(c *Client) {
+	if c.rank = q.rule.rank(c); c.index >= 0 {
+		heap.Fix(&c.user.runnable, c.index)
+	}
+}
+
+// lead is how much later a is due than b.
+func (q *queue) lead(a, b *Client) time.Duration {
+	if q.rule.byUser && a.user != b.user {
+		return a.user.used + a.user.planned - b.user.used - b.user.planned
+	}
+	return a.rank - b.rank
+}
+
+// mustYield reports whether c has to stay out of a batch, though it has room, so
+// that leader gets its share. Among equals nobody does: a full batch serves all best.
+func (q *queue) mustYield(c, leader *Client) bool {
+	unequal := c.settings.Priority < leader.settings.Priority
+	if q.rule.byUser && c.user != leader.user {
+		unequal = true
+	}
+	return unequal && q.lead(c, leader) > q.quantum/2
+}
+
+// take returns the next client in order, or nil. putBack undoes all takes.
+func (q *queue) take() *Client {
+	var best *Client
+	for _, u := range q.users {
+		if len(u.runnable) > 0 && (best == nil || q.lead(u.runnable[0], best) < 0) {
+			best = u.runnable[0]
+		}
+	}
+	if best != nil {
+		q.remove(best)
+		q.taken = append(q.taken, best)
+	}
+	return best
+}
+
+func (q *queue) putBack() {
+	for _, c := range q.taken {
+		c.user.planned = 0
+		heap.Push(&c.user.runnable, c)
+	}
+	q.taken = q.taken[:0]
+}
+
+// charge gives a client the engine time that it has just had. One that takes
+// less than it could, as a decoder beside a long prefill, doesn't save it up.
+func (q *queue) charge(c *Client, spent time.Duration) {
+	q.elapsed += spent
+	q.clock, q.userClock = max(q.clock, c.virtual), max(q.userClock, c.user.used)
+	weight := math.Pow(weightPerLevel, float64(c.settings.Priority))
+	c.virtual = max(c.virtual, q.clock-q.quantum) + time.Duration(float64(spent)/weight)
+	c.user.used = max(c.user.used, q.userClock-4*q.quantum) + spent
+	c.used += spent
+	c.served = q.elapsed
+	q.update(c)
+}
+
+type clientHeap []*Client
+
+func (h clientHeap) Len() int           { return len(h) }
+func (h clientHeap) Less(i, j int) bool { return h[i].rank < h[j].rank }
+
+func (h clientHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *clientHeap) Push(x any) {
+	c := x.(*Client)
+	c.index = len(*h)
+	*h = append(*h, c)
+}
+
+func (h *clientHeap) Pop() any {
+	c := (*h)[len(*h)-1]
+	*h, c.index = (*h)[:len(*h)-1], -1
+	return c
+}

@@ -1,0 +1,265 @@
+// Package sched plans every step of the engine: whose tokens go into the batch,
+// and whose cells are in the cache. Preempting is choosing the next batch.
+//
+//	queue.go   who goes first: the policies
+//	plan.go    how much goes into a step
+//	admit.go   how a job gets its cells, and who makes room
+//	cache.go   the engine's sequences, as paths in the prefix tree (tree.go)
+//	pager.go   cells that were moved to RAM and disk
+//	loop.go    running a step and taking in its result
+//
+// One mutex guards it all, and is free while the engine computes. Request.Next
+// is called with it held, so that must be quick and must not call back.
+package sched
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/fault"
+)
+
+// Engine is what the scheduler drives; see engine.Local.
+type Engine interface {
+	Step(step engine.Step, patience time.Duration) (engine.Result, error)
+	Abort(step uint64)
+}
+
+// Tuning is what can be changed for all clients while they run.
+type Tuning struct {
+	Policy   Policy
+	Quantum  time.Duration
+	Patience time.Duration // how late a step may be before the engine counts as hung
+}
+
+// Swap bounds the bytes of cells kept outside the cache.
+type Swap struct{ RAM, Disk int }
+
+// Scheduler shares one engine among clients.
+type Scheduler struct {
+	engine   Engine
+	capacity engine.Capacity
+	canAbort bool
+	stopped  chan struct{}
+
+	mu          sync.Mutex
+	changed     sync.Cond // there is work, or a step has landed
+	tuning      Tuning
+	queue       queue
+	cache       *cache
+	costs       costModel
+	flight      *batch // on the engine now
+	lastArrival time.Time
+	justAborted bool
+	swappedOut  int // bytes that unfinished jobs have in pages
+	stats       Stats
+	closed      bool
+}
+
+// Stats are counts for people to read.
+type Stats struct {
+	Steps, Aborted         uint64
+	Computed, Reused       int // tokens
+	Guessed, GuessedRight  int
+	Cells, Sequences       int // in use now
+	RAMBytes, DiskBytes    int
+	PagedOut, PagedIn      int // tokens
+	EngineTime, PagingTime time.Duration
+}
+
+// New starts a scheduler for an engine whose cache is empty.
+func New(e Engine, info engine.Info, swap Swap, tuning Tuning) *Scheduler {
+	s := &Scheduler{
+		engine: e, capacity: info.Capacity, canAbort: info.CanAbort, stopped: make(chan struct{}),
+		costs: newCostModel(info.Costs),
+	}
+	s.changed.L = &s.mu
+	s.cache = newCache(info.Capacity, swap, &s.costs, &s.stats)
+	s.Tune(tuning)
+	go s.run()
+	return s
+}
+
+// Tune takes effect at the next step.
+func (s *Scheduler) Tune(tuning Tuning) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tuning = tuning
+	s.queue.tune(tuning)
+}
+
+// Stats returns the present counts.
+func (s *Scheduler) Stats() Stats {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats := s.stats
+	stats.Cells, stats.Sequences = s.cache.cells, len(s.cache.sequences)-len(s.cache.unused)
+	stats.RAMBytes, stats.DiskBytes = s.cache.ram.bytes, s.cache.disk.bytes
+	return stats
+}
+
+// Close stops the scheduler. Thinks that are left wait for their contexts.
+func (s *Scheduler) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.changed.Broadcast()
+	s.mu.Unlock()
+	<-s.stopped
+}
+
+// A Client is an agent, as the scheduler knows it: the unit that policies are fair to.
+type Client struct {
+	s        *Scheduler
+	user     *user
+	settings Settings
+	jobs     []*job    // oldest first
+	idle     *sequence // what its last job left in the cache
+	used     time.Duration
+
+	virtual time.Duration // engine time over weight
+	served  time.Duration // queue.elapsed when it last ran or woke
+	rank    time.Duration // the policy's key
+	index   int           // in its user's heap, or -1
+}
+
+// Settings are a client's own.
+type Settings struct {
+	Priority int
+	Quantum  time.Duration // 0 for Tuning.Quantum
+	MaxCells int           // of all its jobs together; 0 for no limit
+	Paused   bool
+}
+
+// NewClient returns a client of a user. Cells are shared only within a user,
+// since a cache hit would tell one user what another has asked.
+func (s *Scheduler) NewClient(uid uint32) *Client {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &Client{s: s, user: s.queue.user(uid), index: -1}
+}
+
+// Configure takes effect at the next step. Once it has paused a client, no more tokens come.
+func (c *Client) Configure(settings Settings) {
+	s := c.s
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.settings = settings
+	s.requeue(c)
+	if flight := s.flight; settings.Paused && slices.ContainsFunc(c.jobs, func(j *job) bool { return j.flying }) {
+		s.interrupt()
+		for s.flight == flight {
+			s.changed.Wait()
+		}
+	}
+}
+
+// Holding returns the engine time that the client has had, and the cells that it has in the cache.
+func (c *Client) Holding() (used time.Duration, cells int) {
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	cells = c.idle.length()
+	for _, j := range c.jobs {
+		cells += j.seq.length()
+	}
+	return c.used, cells
+}
+
+// A Request is one think.
+type Request struct {
+	Tokens   []engine.Token // the whole context
+	MaxLen   int            // which the context never grows past
+	Marks    []int          // rising lengths at which later contexts are likely to branch off
+	Sampling engine.Sampling
+
+	// Next receives each sampled token, and returns the tokens that the context
+	// goes on with: usually that one, or none to end the think.
+	Next func(engine.Token) []engine.Token
+}
+
+// Usage is what a think took.
+type Usage struct {
+	Reused     int // tokens of the request that were not computed for it
+	EngineTime time.Duration
+}
+
+// job is a request in progress.
+type job struct {
+	Request
+	client  *Client
+	seq     *sequence // holds Tokens, short of at least the last; nil while it has none
+	usage   Usage
+	guesser guesser
+	done    chan error
+	asked   int // the request's length
+
+	flying, ended bool
+	stay          time.Duration // engine time since it got seq
+	swappedOut    int           // bytes, until it has a sequence again
+	crashes       int           // of the engine, with this job in the batch
+	crashedAt     int           // the length that it must pass to be cleared
+}
+
+func (j *job) answering() bool { return len(j.Tokens) > j.asked }
+func (j *job) decoding() bool  { return j.seq != nil && j.seq.length() == len(j.Tokens)-1 }
+
+// Think runs a request until Next ends it, it reaches MaxLen, or ctx is done.
+// Next is not called after it returns.
+func (c *Client) Think(ctx context.Context, request Request) (Usage, error) {
+	s := c.s
+	if n := len(request.Tokens); n == 0 || n > request.MaxLen || request.MaxLen > s.capacity.Window {
+		return Usage{}, fault.New(fault.TooLong, "a context of %d to %d tokens doesn't fit the window of %d", n, request.MaxLen, s.capacity.Window)
+	}
+	request.Tokens = slices.Clone(request.Tokens)
+	j := &job{Request: request, client: c, asked: len(request.Tokens), done: make(chan error, 1)}
+
+	s.mu.Lock()
+	c.jobs = append(c.jobs, j)
+	s.requeue(c)
+	s.mu.Unlock()
+
+	defer context.AfterFunc(ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if j.flying && !j.ended {
+			s.interrupt()
+		}
+		s.end(j, context.Cause(ctx))
+	})()
+	err := <-j.done
+	return j.usage, err
+}
+
+// requeue puts a client on or off the run queue, after any change to it.
+func (s *Scheduler) requeue(c *Client) {
+	switch runnable := len(c.jobs) > 0 && !c.settings.Paused; {
+	case !runnable:
+		s.queue.remove(c)
+	case c.index >= 0:
+		s.queue.update(c)
+	default:
+		s.queue.wake(c)
+		s.lastArrival = time.Now()
+		if f := s.flight; f != nil && (f.stretched || c.settings.Priority > f.priority) {
+			s.interrupt()
+		}
+		s.changed.Broadcast()
+	}
+}
+
+func (s *Scheduler) end(j *job, err error) {
+	if j.ended {
+		return
+	}
+	j.ended = true
+	c := j.client
+	c.jobs = slices.DeleteFunc(c.jobs, func(other *job) bool { return other == j })
+	s.swappedOut -= j.swappedOut
+	s.requeue(c)
+	if !j.flying {
+		s.retire(j)
+	}
+	j.done <- err
+}
