@@ -1,0 +1,91 @@
+// Command dshfs runs language-model agents and shows them as files.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/dshfs/dshfs/daemon"
+	"github.com/dshfs/dshfs/engine/install"
+	"github.com/dshfs/dshfs/engine/llama"
+)
+
+type commands struct {
+	Mount mountCommand `cmd:"" help:"Serve the tree at DIR, until umount DIR."`
+	Adgen adgenCommand `cmd:"" help:"Compile, check or decode an agent's descriptor."`
+	Setup setupCommand `cmd:"" help:"Get the engine, llama.cpp, and print its folder."`
+	Pull  pullCommand  `cmd:"" help:"Get a model from Hugging Face, and print its file."`
+}
+
+func main() {
+	llama.ServeIfChild()
+	if err := run(os.Args); err != nil {
+		fmt.Fprintln(os.Stderr, "dshfs:", err)
+		os.Exit(1)
+	}
+}
+
+func run(argv []string) (err error) {
+	args := argv[1:]
+	if filepath.Base(argv[0]) == "mount.dshfs" {
+		if args, err = fromMountHelper(args); err != nil || args == nil {
+			return err
+		}
+	}
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	if account, err := user.Current(); err == nil && os.Getenv("HOME") == "" { // as under mount(8)
+		_ = os.Setenv("HOME", account.HomeDir)
+	}
+	parser := kong.Must(&commands{}, kong.Name("dshfs"), kong.Description("Language-model agents as files."),
+		kong.Vars{
+			"model": install.DefaultModel, "swapRAM": strconv.Itoa(daemon.DefaultSwap.RAM >> 20), "swapDisk": strconv.Itoa(daemon.DefaultSwap.Disk >> 20),
+		})
+	command, err := parser.Parse(args)
+	if err != nil {
+		return fmt.Errorf("%w; see dshfs --help", err)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends it at once
+	command.BindTo(ctx, (*context.Context)(nil))
+	return command.Run()
+}
+
+type setupCommand struct {
+	Build   bool            `help:"Build from source for this CPU, without trying the official release."`
+	Backend install.Backend `enum:",cpu,cuda,vulkan" default:"" placeholder:"cpu|cuda|vulkan" help:"The default is cuda with an NVIDIA driver, and otherwise cpu."`
+}
+
+func (c *setupCommand) Run(ctx context.Context) error {
+	return printInstalled(func(in *install.Installer) (string, error) { return in.Setup(ctx, c.Backend, c.Build) })
+}
+
+type pullCommand struct {
+	Ref string `arg:"" default:"${model}" help:"hf:OWNER/REPO[:QUANT]; the default is ${default}."`
+}
+
+func (c *pullCommand) Run(ctx context.Context) error {
+	return printInstalled(func(in *install.Installer) (string, error) { return in.Model(ctx, c.Ref) })
+}
+
+func printInstalled(get func(*install.Installer) (string, error)) error {
+	installer, err := install.New(os.Stderr)
+	if err != nil {
+		return err
+	}
+	path, err := get(installer)
+	if err == nil {
+		fmt.Println(path)
+	}
+	return err
+}

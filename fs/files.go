@@ -1,0 +1,89 @@
+package fs
+
+import (
+	"context"
+
+	"github.com/dshfs/dshfs/agent"
+	"github.com/dshfs/dshfs/fault"
+)
+
+// readFunc is the handle of a file that is only read.
+type readFunc func(ctx context.Context, p []byte, offset int64, wait bool) (int, error)
+
+func (f readFunc) Read(ctx context.Context, p []byte, offset int64, wait bool) (int, error) {
+	return f(ctx, p, offset, wait)
+}
+
+func (readFunc) Write([]byte) error {
+	return fault.New(fault.NotYours, "the file is not open for writing")
+}
+func (readFunc) Pending() bool { return false }
+func (readFunc) Check() error  { return nil }
+func (readFunc) Commit() error { return nil }
+
+func reading(text string) readFunc { return agent.EndedStream(text, nil).Read }
+
+// streamFile reads the stream that was current when it was opened.
+func streamFile(name string, current func(user uint32) (*agent.Stream, error)) *Node {
+	return &Node{
+		Name: name, Mode: 0o400,
+		size: func(user uint32) (int64, error) {
+			stream, err := current(user)
+			if err != nil {
+				return 0, err
+			}
+			size, final := stream.Size()
+			if !final {
+				size = (size/OpenEnded + 1) * OpenEnded
+			}
+			return size, nil
+		},
+		open: func(access Access) (Handle, error) {
+			stream, err := current(access.User)
+			if err != nil {
+				return nil, err
+			}
+			return readFunc(stream.Read), nil
+		},
+	}
+}
+
+// textFile reads what text returned when it was opened.
+func textFile(name string, text func() string) *Node {
+	return streamFile(name, func(uint32) (*agent.Stream, error) { return agent.EndedStream(text(), nil), nil })
+}
+
+// errorFile holds a line that says what failed, or nothing.
+func errorFile(last func(user uint32) error) *Node {
+	return streamFile("error", func(user uint32) (*agent.Stream, error) {
+		if err := last(user); err != nil {
+			return agent.EndedStream(fault.Line(err.Error())+"\n", nil), nil
+		}
+		return agent.EndedStream("", nil), nil
+	})
+}
+
+func auditFile(a *agent.Agent) *Node {
+	read := readFunc(func(_ context.Context, p []byte, offset int64, _ bool) (int, error) { return a.ReadAudit(p, offset) })
+	return &Node{
+		Name: "audit", Mode: 0o400,
+		size: func(uint32) (int64, error) { return a.AuditSize() },
+		open: func(Access) (Handle, error) { return read, nil },
+	}
+}
+
+// writable lets a file be written too. open gets the handle that reads it.
+func writable(n *Node, open func(user uint32, reader Handle) (Handle, error)) *Node {
+	openReader := n.open
+	n.Mode |= 0o200
+	n.open = func(access Access) (Handle, error) {
+		reader, err := openReader(access)
+		if err != nil || !access.Write {
+			return reader, err
+		}
+		return open(access.User, reader)
+	}
+	return n
+}
+
+func nothing() string { return "" }

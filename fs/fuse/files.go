@@ -1,0 +1,108 @@
+package fuse
+
+import (
+	"path"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/dshfs/dshfs/fs"
+)
+
+type openFile struct {
+	fs.Handle
+	node *fs.Node
+	path string
+	dir  string // that holds all that committing it can change
+}
+
+func (a *adapter) file(id uint64) *openFile {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.files[id]
+}
+
+func (a *adapter) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	in, mode := a.inode(input.NodeId), input.Flags&syscall.O_ACCMODE
+	if in.node.Fixed { // for any other, the lookup has just waited
+		a.barrier.wait(in.path)
+	}
+	handle, err := in.node.Open(fs.Access{User: input.Uid, Write: mode != syscall.O_RDONLY})
+	if err != nil {
+		return status(err)
+	}
+	f := &openFile{Handle: handle, node: in.node, path: in.path, dir: "/"}
+	if in.node.Local {
+		f.dir, _ = path.Split(in.path)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.lastID++
+	a.files[a.lastID] = f
+	out.Fh, out.OpenFlags = a.lastID, fuse.FOPEN_DIRECT_IO
+	if mode == syscall.O_RDONLY {
+		out.OpenFlags |= fuse.FOPEN_NOFLUSH
+	}
+	return fuse.OK
+}
+
+func (a *adapter) Read(cancel <-chan struct{}, input *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+	f := a.file(input.Fh)
+	if input.ReadFlags&fuse.READ_LOCKOWNER == 0 {
+		return nil, refuseCachedRead(f.node, input.Uid)
+	}
+	n, err := f.Read(&fuse.Context{Cancel: cancel}, buffer[:input.Size], int64(input.Offset), input.Flags&syscall.O_NONBLOCK == 0)
+	if f.node.Local {
+		a.barrier.lift(f) // reading a prompt has committed it
+	}
+	return fuse.ReadResultData(buffer[:n]), status(err)
+}
+
+// refuseCachedRead makes sendfile and splice fall back to read, since readers of
+// different turns would share one page cache. Node would then copy for ever to
+// reach an open-ended size, so it gets an errno that only it doesn't recover from.
+func refuseCachedRead(node *fs.Node, user uint32) fuse.Status {
+	if size, _ := node.Size(user); size%fs.OpenEnded == 0 {
+		return fuse.ENOSYS
+	}
+	return fuse.EINVAL
+}
+
+func (a *adapter) Write(_ <-chan struct{}, input *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	f := a.file(input.Fh)
+	a.barrier.lift(f)
+	if !f.node.Local { // a verb may be about the prompt that was just closed
+		a.barrier.wait(f.path)
+	}
+	return uint32(len(data)), status(f.Write(data))
+}
+
+func (a *adapter) Flush(_ <-chan struct{}, input *fuse.FlushIn) fuse.Status {
+	f := a.file(input.Fh)
+	err := f.Check()
+	if f.Pending() {
+		a.barrier.expect(f, false)
+	}
+	return status(err)
+}
+
+func (a *adapter) Fsync(_ <-chan struct{}, input *fuse.FsyncIn) fuse.Status {
+	return status(a.commit(a.file(input.Fh)))
+}
+
+func (a *adapter) Release(_ <-chan struct{}, input *fuse.ReleaseIn) {
+	a.mu.Lock()
+	f := a.files[input.Fh]
+	delete(a.files, input.Fh)
+	a.mu.Unlock()
+	_ = a.commit(f) // nobody is left to tell; the tree has it in an error file
+}
+
+func (a *adapter) commit(f *openFile) error {
+	defer a.barrier.lift(f)
+	if !f.Pending() {
+		return f.Check()
+	}
+	a.barrier.expect(f, true)
+	return f.Commit()
+}

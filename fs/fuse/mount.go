@@ -1,0 +1,94 @@
+// Package fuse serves the tree through FUSE.
+//
+// What will bite: a shell's redirect flushes many times and releases once, so
+// only a release commits; but the kernel sends it after close has returned, so
+// what comes next must wait for it (barrier.go). And sendfile reads through the
+// page cache even from a direct file, so such reads are turned away (files.go).
+package fuse
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/dshfs/dshfs/fs"
+)
+
+// Mounted is a tree being served.
+type Mounted struct {
+	dir     string
+	adapter *adapter
+	done    chan struct{}
+}
+
+// Prepare makes dir ready to be mounted on: it creates it, or clears what a killed daemon left there.
+func Prepare(dir string) error {
+	var stat syscall.Statfs_t
+	err := syscall.Statfs(dir, &stat)
+	if errors.Is(err, syscall.ENOTCONN) {
+		return detach(dir)
+	}
+	if err == nil && stat.Namelen == nameLengthMark {
+		return fmt.Errorf("dshfs is already mounted on %s; umount it first", dir)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return fmt.Errorf("%w; mount on a folder of your own", err)
+	}
+	return nil
+}
+
+// Mount serves root at dir, to this process's user alone.
+func Mount(dir string, root *fs.Node) (*Mounted, error) {
+	m := &Mounted{dir, newAdapter(root), make(chan struct{})}
+	server, err := fuse.NewServer(m.adapter, dir, &fuse.MountOptions{
+		FsName: "dshfs", Name: "dshfs", DirectMount: true,
+		DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
+		MaxWrite:          16 << 10, // each blocked reader holds a buffer of this size
+		MaxBackground:     4096,     // or releases would queue behind each other, past the barrier's patience
+		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC,
+		Logger:            slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("mounting on %s: %w; this needs /dev/fuse and, unless you are root, fusermount3 (the fuse3 package) and a folder of your own", dir, err)
+	}
+	go func() {
+		defer close(m.done)
+		server.Serve()
+	}()
+	return m, server.WaitMount()
+}
+
+// Done is closed once the tree has been unmounted and its last file closed.
+func (m *Mounted) Done() <-chan struct{} { return m.done }
+
+// Close unmounts the tree even if it is in use, and commits what has been closed.
+func (m *Mounted) Close() error {
+	pending := m.adapter.barrier.files()
+	select {
+	case <-m.done: // the kernel has dropped the releases that it had not sent
+		for _, f := range pending {
+			_ = m.adapter.commit(f)
+		}
+		return nil
+	default:
+		for _, f := range pending {
+			m.adapter.barrier.wait(f.path)
+		}
+		return detach(m.dir)
+	}
+}
+
+func detach(dir string) error {
+	if syscall.Unmount(dir, syscall.MNT_DETACH) == nil {
+		return nil
+	}
+	if out, err := exec.Command("fusermount3", "-u", "-z", dir).CombinedOutput(); err != nil {
+		return fmt.Errorf("unmounting %s: %w %s", dir, err, out)
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+package fuse
+
+import (
+	"cmp"
+	"hash/fnv"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/dshfs/dshfs/fs"
+)
+
+// nameLengthMark is the longest name that statfs reports, by which a mount of ours is known.
+const nameLengthMark = 213
+
+// adapter uses go-fuse's raw interface, which alone tells a direct read from one for the page cache.
+type adapter struct {
+	fuse.RawFileSystem
+	owner   fuse.Owner
+	barrier barrier
+
+	mu     sync.Mutex
+	lastID uint64
+	byID   map[uint64]*inode
+	byPath map[string]*inode
+	files  map[uint64]*openFile
+	dirs   map[uint64][]fs.Entry
+}
+
+// An inode is a path that the kernel knows, with what was last found there.
+type inode struct {
+	id, lookups uint64
+	path        string // a directory's ends in a slash
+	node        *fs.Node
+}
+
+func newAdapter(root *fs.Node) *adapter {
+	return &adapter{
+		RawFileSystem: fuse.NewDefaultRawFileSystem(),
+		owner:         fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
+		barrier:       barrier{closing: map[*openFile]*closing{}},
+		lastID:        fuse.FUSE_ROOT_ID,
+		byID:          map[uint64]*inode{fuse.FUSE_ROOT_ID: {id: fuse.FUSE_ROOT_ID, path: "/", node: root}},
+		byPath:        map[string]*inode{},
+		files:         map[uint64]*openFile{},
+		dirs:          map[uint64][]fs.Entry{},
+	}
+}
+
+func (a *adapter) inode(id uint64) inode {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return *a.byID[id]
+}
+
+func childPath(dir, name string, isDir bool) string {
+	if isDir {
+		return dir + name + "/"
+	}
+	return dir + name
+}
+
+func inodeNumber(path string) uint64 {
+	hash := fnv.New64a()
+	hash.Write([]byte(path))
+	return hash.Sum64()
+}
+
+func (a *adapter) Lookup(_ <-chan struct{}, header *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	parent := a.inode(header.NodeId)
+	a.barrier.wait(parent.path)
+	node, err := parent.node.Lookup(name)
+	if err != nil {
+		return status(err)
+	}
+	path := childPath(parent.path, name, node.Mode.IsDir())
+	if err := a.attributes(path, node, header.Uid, &out.Attr); err != nil {
+		return status(err)
+	}
+	out.SetEntryTimeout(cacheTime(node))
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	in := a.byPath[path]
+	if in == nil {
+		a.lastID++
+		in = &inode{id: a.lastID, path: path}
+		a.byID[in.id], a.byPath[path] = in, in
+	}
+	in.node, in.lookups, out.NodeId = node, in.lookups+1, in.id
+	return fuse.OK
+}
+
+func cacheTime(node *fs.Node) time.Duration {
+	if node.Fixed {
+		return time.Hour
+	}
+	return 0
+}
+
+func (a *adapter) Forget(id, lookups uint64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if in := a.byID[id]; in != nil && id != fuse.FUSE_ROOT_ID {
+		if in.lookups -= lookups; in.lookups == 0 {
+			delete(a.byID, id)
+			delete(a.byPath, in.path)
+		}
+	}
+}
+
+func fileType(isDir bool) uint32 {
+	if isDir {
+		return syscall.S_IFDIR
+	}
+	return syscall.S_IFREG
+}
+
+func (a *adapter) attributes(path string, node *fs.Node, user uint32, out *fuse.Attr) error {
+	size, err := node.Size(user)
+	*out = fuse.Attr{
+		Ino: inodeNumber(path), Size: uint64(size), Blocks: uint64(size+511) / 512, Blksize: 4096,
+		Mode: fileType(node.Mode.IsDir()) | uint32(node.Mode.Perm()), Nlink: 1, Owner: a.owner,
+	}
+	modified := cmp.Or(node.Modified, time.Now())
+	out.SetTimes(&modified, &modified, &modified)
+	return err
+}
+
+func (a *adapter) GetAttr(_ <-chan struct{}, input *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	in := a.inode(input.NodeId)
+	out.SetTimeout(cacheTime(in.node))
+	return status(a.attributes(in.path, in.node, input.Uid, &out.Attr))
+}
+
+// SetAttr changes nothing, and says nothing of it: programs truncate and touch what they write.
+func (a *adapter) SetAttr(cancel <-chan struct{}, input *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	return a.GetAttr(cancel, &fuse.GetAttrIn{InHeader: input.InHeader}, out)
+}
+
+func (a *adapter) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.lastID++
+	out.Fh = a.lastID
+	return fuse.OK
+}
+
+func (a *adapter) ReadDir(_ <-chan struct{}, input *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	in := a.inode(input.NodeId)
+	a.mu.Lock()
+	entries := a.dirs[input.Fh]
+	a.mu.Unlock()
+	if input.Offset == 0 {
+		a.barrier.wait(in.path)
+		entries = append([]fs.Entry{{Name: ".", IsDir: true}, {Name: "..", IsDir: true}}, in.node.List()...)
+		a.mu.Lock()
+		a.dirs[input.Fh] = entries
+		a.mu.Unlock()
+	}
+	for _, e := range entries[min(input.Offset, uint64(len(entries))):] {
+		if !out.AddDirEntry(fuse.DirEntry{Name: e.Name, Mode: fileType(e.IsDir), Ino: inodeNumber(childPath(in.path, e.Name, e.IsDir))}) {
+			break
+		}
+	}
+	return fuse.OK
+}
+
+func (a *adapter) ReleaseDir(input *fuse.ReleaseIn) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.dirs, input.Fh)
+}
+
+func (a *adapter) Rmdir(_ <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
+	node, err := a.inode(header.NodeId).node.Lookup(name)
+	if err == nil {
+		err = node.Remove()
+	}
+	return status(err)
+}
+
+func (a *adapter) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	*out = fuse.StatfsOut{Bsize: 4096, NameLen: nameLengthMark}
+	return fuse.OK
+}
+
+func (*adapter) Unlink(<-chan struct{}, *fuse.InHeader, string) fuse.Status { return fuse.EPERM }
+
+func (*adapter) Rename(<-chan struct{}, *fuse.RenameIn, string, string) fuse.Status {
+	return fuse.EPERM
+}
+
+func (*adapter) Mkdir(<-chan struct{}, *fuse.MkdirIn, string, *fuse.EntryOut) fuse.Status {
+	return fuse.EPERM
+}
+
+func (*adapter) Create(<-chan struct{}, *fuse.CreateIn, string, *fuse.CreateOut) fuse.Status {
+	return fuse.EPERM
+}

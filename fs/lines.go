@@ -1,0 +1,61 @@
+package fs
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/dshfs/dshfs/fault"
+)
+
+const maxLine = 4096
+
+// linesFile reads as text, and acts on each line that is written, in the write
+// that ends it, so that a shell sees the error. note is told how each went.
+func linesFile(name string, text func() string, act func(line string) error, note func(user uint32, err error) error) *Node {
+	return writable(textFile(name, text), func(user uint32, reader Handle) (Handle, error) {
+		return &linesHandle{Handle: reader, act: act, note: func(err error) error { return note(user, err) }}, nil
+	})
+}
+
+type linesHandle struct {
+	Handle
+	act  func(line string) error
+	note func(error) error
+
+	mu       sync.Mutex
+	unended  string
+	overlong error
+}
+
+func (h *linesHandle) Write(p []byte) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	text := h.unended + string(p)
+	h.unended = ""
+	for line := range strings.Lines(text) {
+		if len(line) > maxLine || h.overlong != nil { // the rest of that line must not pass for a new one
+			h.overlong = fault.New(fault.TooLong, "a line is over the limit of %d bytes", maxLine)
+			return h.note(h.overlong)
+		}
+		if !strings.HasSuffix(line, "\n") {
+			h.unended = line
+			break
+		}
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); line == "" || line[0] == '#' {
+			continue
+		}
+		if err := h.note(h.act(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *linesHandle) Pending() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.unended != ""
+}
+
+// Commit ends a last line that has no newline.
+func (h *linesHandle) Commit() error { return h.Write([]byte("\n")) }

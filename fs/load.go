@@ -1,0 +1,63 @@
+package fs
+
+import (
+	"sync"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/fault"
+)
+
+func (t *tree) loadFile() *Node {
+	return writable(textFile("load", nothing), func(user uint32, reader Handle) (Handle, error) {
+		return &loadHandle{Handle: reader, tree: t, user: user}, nil
+	})
+}
+
+// loadHandle takes one descriptor.
+type loadHandle struct {
+	Handle
+	tree *tree
+	user uint32
+
+	mu      sync.Mutex
+	data    []byte
+	tooLong error
+}
+
+func (h *loadHandle) Write(p []byte) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.tooLong != nil || len(h.data)+len(p) > adblob.MaxSize {
+		h.data, h.tooLong = nil, fault.New(fault.TooLong, "the descriptor is over the limit of %d bytes", adblob.MaxSize)
+		return h.tree.note(h.user, h.tooLong)
+	}
+	h.data = append(h.data, p...)
+	return nil
+}
+
+func (h *loadHandle) Pending() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.data) > 0
+}
+
+func (h *loadHandle) Check() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.data) == 0 {
+		return h.tooLong
+	}
+	_, err := h.tree.agents.CheckLoad(h.user, h.data)
+	return h.tree.note(h.user, err)
+}
+
+func (h *loadHandle) Commit() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.data) == 0 {
+		return h.tooLong
+	}
+	data := h.data
+	h.data = nil
+	return h.tree.note(h.user, h.tree.agents.Load(h.user, data))
+}

@@ -1,0 +1,72 @@
+package fs
+
+import (
+	"context"
+	"sync"
+
+	"github.com/dshfs/dshfs/agent"
+	"github.com/dshfs/dshfs/fault"
+)
+
+func promptFile(a *agent.Agent) *Node {
+	n := writable(textFile("prompt", nothing), func(uint32, Handle) (Handle, error) {
+		draft, err := a.NewDraft()
+		return &promptHandle{agent: a, draft: draft, base: -1}, err
+	})
+	n.Local, n.size = true, func(uint32) (int64, error) { return OpenEnded, nil }
+	return n
+}
+
+// promptHandle takes one prompt, and then reads as that prompt's answer.
+type promptHandle struct {
+	agent *agent.Agent
+
+	mu    sync.Mutex
+	draft *agent.Draft
+	turn  *agent.Turn
+	base  int64 // the offset that the answer begins at: past the prompt, unless the reader went back
+}
+
+func (h *promptHandle) Write(p []byte) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.turn != nil {
+		return h.agent.Note(fault.New(fault.Invalid, "this prompt is already turn %d; open the file again for another", h.turn.N))
+	}
+	return h.draft.Write(p)
+}
+
+func (h *promptHandle) Pending() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.turn == nil && h.draft.Ready()
+}
+
+func (h *promptHandle) Check() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.draft.Err()
+}
+
+func (h *promptHandle) Commit() (err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.turn == nil {
+		h.turn, err = h.draft.Submit()
+	}
+	return err
+}
+
+func (h *promptHandle) Read(ctx context.Context, p []byte, offset int64, wait bool) (int, error) {
+	err := h.Commit()
+	h.mu.Lock()
+	if h.turn != nil && (h.base < 0 || offset < h.base) {
+		h.base = offset
+	}
+	turn, base := h.turn, h.base
+	h.mu.Unlock()
+	if turn == nil {
+		return 0, err
+	}
+	return turn.Output.Read(ctx, p, offset-base, wait)
+}

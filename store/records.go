@@ -1,0 +1,166 @@
+package store
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/dshfs/dshfs/fault"
+)
+
+// Agent is what lasts of an agent.
+type Agent struct {
+	ID, Owner  uint32
+	Name       string
+	Descriptor []byte // a blob
+	Progress
+}
+
+// Progress is the part of an agent that changes as it runs.
+type Progress struct {
+	Priority       int
+	Quantum        time.Duration
+	Paused, Killed bool
+	Turns          int // the newest's number
+	Head           int // the last turn of its conversation, or 0
+	Tokens         int // used since PeriodStart
+	PeriodStart    int64
+}
+
+const progressColumns = "priority, quantum_ns, paused, killed, turns, head, tokens, period_start"
+
+func (p *Progress) columns() []any {
+	return []any{&p.Priority, &p.Quantum, &p.Paused, &p.Killed, &p.Turns, &p.Head, &p.Tokens, &p.PeriodStart}
+}
+
+// Agents returns them all.
+func (s *Store) Agents() ([]Agent, error) {
+	return query(s, func(a *Agent) []any { return append([]any{&a.ID, &a.Owner, &a.Name, &a.Descriptor}, a.columns()...) },
+		"SELECT id, owner, name, descriptor, "+progressColumns+" FROM agents")
+}
+
+// AddAgent stores a new agent and sets its ID.
+func (t *Tx) AddAgent(a *Agent) error {
+	err := t.tx.QueryRow("INSERT INTO agents (name, owner, descriptor) VALUES (?, ?, ?) RETURNING id", a.Name, a.Owner, a.Descriptor).Scan(&a.ID)
+	if err != nil {
+		return err
+	}
+	return t.SetProgress(a.ID, a.Progress)
+}
+
+// SetDescriptor replaces an agent's blob.
+func (t *Tx) SetDescriptor(agent uint32, blob []byte) error {
+	return t.exec("UPDATE agents SET descriptor = ? WHERE id = ?", blob, agent)
+}
+
+// SetProgress updates an agent.
+func (t *Tx) SetProgress(agent uint32, p Progress) error {
+	return t.exec("UPDATE agents SET ("+progressColumns+") = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?", append(p.columns(), agent)...)
+}
+
+// DeleteAgent removes an agent and its turns. Its audit records stay.
+func (t *Tx) DeleteAgent(agent uint32) error {
+	return cmp.Or(t.exec("DELETE FROM turns WHERE agent = ?", agent), t.exec("DELETE FROM agents WHERE id = ?", agent))
+}
+
+// Queued is the status of every stored turn that has not ended.
+const Queued = "queued"
+
+// Turn is a prompt and what came of it. Conversations are chains of turns, so
+// that resetting and rewinding only move an agent's Head.
+type Turn struct {
+	N       int
+	Created int64 // Unix nanoseconds
+	Prompt  string
+	Status  string
+	Failure fault.Kind
+	Reason  string
+	Figures string // as "key value" lines
+	Parent  int    // the turn before it in its conversation, or 0
+	Since   int    // the oldest turn that its context had room for
+	Head    int    // the agent's Head after it
+	Output  string
+	Trace   string
+}
+
+const turnColumns = "n, created, prompt, status, failure, reason, figures, parent, since, head, output, trace"
+
+func (t *Turn) columns() []any {
+	return []any{&t.N, &t.Created, &t.Prompt, &t.Status, &t.Failure, &t.Reason, &t.Figures, &t.Parent, &t.Since, &t.Head, &t.Output, &t.Trace}
+}
+
+// PutTurn stores a turn, in place of any with its number.
+func (t *Tx) PutTurn(agent uint32, turn Turn) error {
+	return t.exec("REPLACE INTO turns (agent, "+turnColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", append([]any{agent}, turn.columns()...)...)
+}
+
+// CopyTurns gives an agent another's turns up to the last.
+func (t *Tx) CopyTurns(to, from uint32, last int) error {
+	return t.exec("INSERT INTO turns (agent, "+turnColumns+") SELECT ?, "+turnColumns+" FROM turns WHERE agent = ? AND n <= ?", to, from, last)
+}
+
+// Turn returns one turn.
+func (s *Store) Turn(agent uint32, n int) (Turn, error) {
+	turns, err := query(s, (*Turn).columns, "SELECT "+turnColumns+" FROM turns WHERE agent = ? AND n = ?", agent, n)
+	if len(turns) == 0 {
+		return Turn{}, cmp.Or(err, fault.New(fault.NotFound, "there is no turn %d", n))
+	}
+	return turns[0], nil
+}
+
+// QueuedTurns returns an agent's turns that have not ended, oldest first.
+func (s *Store) QueuedTurns(agent uint32) ([]Turn, error) {
+	return query(s, (*Turn).columns, "SELECT "+turnColumns+" FROM turns INDEXED BY queued_turns WHERE agent = ? AND status = 'queued' ORDER BY n", agent)
+}
+
+// Conversation returns the turns that lead to head and were in its context, oldest first.
+func (s *Store) Conversation(agent uint32, head int) ([]Turn, error) {
+	return query(s, (*Turn).columns, `
+		WITH RECURSIVE chain (link, oldest) AS (
+			SELECT n, since FROM turns WHERE agent = ?1 AND n = ?2
+			UNION ALL
+			SELECT parent, oldest FROM chain CROSS JOIN turns ON agent = ?1 AND n = link WHERE parent >= oldest
+		) SELECT `+turnColumns+` FROM chain CROSS JOIN turns ON agent = ?1 AND n = link ORDER BY n`, agent, head)
+}
+
+const auditSize = "SELECT coalesce(max(ends_at), 0) FROM audit WHERE agent = ?1"
+
+// Audit appends a line to an agent's audit.
+func (t *Tx) Audit(agent uint32, line string) error {
+	return t.exec("INSERT INTO audit (agent, ends_at, line) VALUES (?1, ("+auditSize+") + ?2, ?3)", agent, len(line), line)
+}
+
+// AuditSize returns the bytes of an agent's audit.
+func (s *Store) AuditSize(agent uint32) (int64, error) {
+	sizes, err := query(s, func(n *int64) []any { return []any{n} }, auditSize, agent)
+	if err != nil {
+		return 0, err
+	}
+	return sizes[0], nil
+}
+
+// ReadAudit reads an agent's audit as if it were a file.
+func (s *Store) ReadAudit(agent uint32, p []byte, offset int64) (n int, err error) {
+	type row struct {
+		end  int64
+		line string
+	}
+	rows, err := query(s, func(r *row) []any { return []any{&r.end, &r.line} }, `
+		SELECT ends_at, line FROM audit WHERE agent = ?1 AND ends_at > ?2
+		AND ends_at <= coalesce((SELECT min(ends_at) FROM audit WHERE agent = ?1 AND ends_at >= ?3), ?3) ORDER BY ends_at`,
+		agent, offset, offset+int64(len(p)))
+	for _, r := range rows {
+		n += copy(p[n:], r.line[len(r.line)-int(r.end-offset)+n:])
+	}
+	return n, err
+}
+
+// Setting returns a stored value, or "".
+func (s *Store) Setting(name string) (string, error) {
+	values, err := query(s, func(v *string) []any { return []any{v} }, "SELECT value FROM settings WHERE name = ?", name)
+	return cmp.Or(values...), err
+}
+
+// SetSetting stores a value.
+func (t *Tx) SetSetting(name, value string) error {
+	return t.exec("REPLACE INTO settings VALUES (?, ?)", name, value)
+}

@@ -1,0 +1,237 @@
+// Package store keeps agents, turns and audit records in one SQLite database.
+// Write returns once its change is on disk; changes that wait together share a sync.
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	_ "modernc.org/sqlite" // the driver
+)
+
+// migrations bring a database to each version in turn. Released ones never change.
+var migrations = []string{`
+	CREATE TABLE agents (
+		id INTEGER PRIMARY KEY AUTOINCREMENT, -- never reused: audit records outlive their agent
+		name TEXT NOT NULL UNIQUE, owner INTEGER NOT NULL, descriptor BLOB NOT NULL,
+		priority INTEGER NOT NULL DEFAULT 0, quantum_ns INTEGER NOT NULL DEFAULT 0,
+		paused INTEGER NOT NULL DEFAULT 0, killed INTEGER NOT NULL DEFAULT 0,
+		turns INTEGER NOT NULL DEFAULT 0, head INTEGER NOT NULL DEFAULT 0,
+		tokens INTEGER NOT NULL DEFAULT 0, period_start INTEGER NOT NULL DEFAULT 0
+	) STRICT;
+	CREATE TABLE turns (
+		agent INTEGER NOT NULL, n INTEGER NOT NULL, created INTEGER NOT NULL, prompt TEXT NOT NULL,
+		status TEXT NOT NULL, failure TEXT NOT NULL, reason TEXT NOT NULL, figures TEXT NOT NULL,
+		parent INTEGER NOT NULL, since INTEGER NOT NULL, head INTEGER NOT NULL,
+		output TEXT NOT NULL, trace TEXT NOT NULL,
+		PRIMARY KEY (agent, n)
+	) STRICT;
+	CREATE INDEX queued_turns ON turns (agent, n) WHERE status = 'queued';
+	CREATE TABLE audit (id INTEGER PRIMARY KEY, agent INTEGER NOT NULL, ends_at INTEGER NOT NULL, line TEXT NOT NULL) STRICT;
+	CREATE INDEX audit_by_offset ON audit (agent, ends_at);
+	CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+`}
+
+// Store is an open state folder.
+type Store struct {
+	db         *sql.DB
+	lock       *os.File
+	statements sync.Map // by their text
+	writes     chan write
+	closing    chan struct{}
+	closed     chan struct{}
+}
+
+type write struct {
+	change func(*Tx) error
+	done   chan error
+}
+
+// Options change how a store is opened.
+type Options struct {
+	// NoSync skips the disk's sync, for measuring what else a turn costs.
+	NoSync bool
+}
+
+// Open creates the folder if need be, and keeps other daemons out of it.
+func Open(dir string, options Options) (s *Store, err error) {
+	s = &Store{writes: make(chan write), closing: make(chan struct{}), closed: make(chan struct{})}
+	if s.lock, err = lockFolder(dir); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, "dshfs.db")
+	if err := s.open(path, options); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.lock.Close())
+	}
+	go s.commitWrites()
+	return s, nil
+}
+
+func lockFolder(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("can't make the state folder: %w; name another with --state", err)
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	// umount returns before its daemon has finished, and a script may mount again at once.
+	for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			return folder, nil
+		}
+	}
+	return nil, errors.Join(fmt.Errorf("another dshfs is using %s; unmount it, or name another folder with --state", dir), folder.Close())
+}
+
+func (s *Store) open(path string, options Options) error {
+	// SQLite would make the file readable by all, and the folder may be one that others can enter.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	_ = file.Close()
+	synchronous := "synchronous(FULL)"
+	if options.NoSync {
+		synchronous = "synchronous(OFF)"
+	}
+	query := url.Values{"_pragma": {"busy_timeout(10000)", synchronous}}
+	if s.db, err = sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: query.Encode()}).String()); err != nil {
+		return err
+	}
+	s.db.SetMaxOpenConns(4)
+	s.db.SetMaxIdleConns(4)
+	if err := s.migrate(); err != nil {
+		return errors.Join(err, s.db.Close())
+	}
+	return nil
+}
+
+func (s *Store) migrate() error {
+	var version int
+	if err := s.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+		return err
+	}
+	if version > len(migrations) {
+		return fmt.Errorf("it has version %d, and this dshfs knows up to %d; use a newer dshfs", version, len(migrations))
+	}
+	_, err := s.db.Exec("PRAGMA journal_mode = WAL")
+	for ; err == nil && version < len(migrations); version++ {
+		_, err = s.db.Exec(fmt.Sprintf("BEGIN; %s; PRAGMA user_version = %d; COMMIT", migrations[version], version+1))
+	}
+	return err
+}
+
+// Close waits for the write in progress.
+func (s *Store) Close() error {
+	close(s.closing)
+	<-s.closed
+	return errors.Join(s.db.Close(), s.lock.Close())
+}
+
+// Write makes a change whole or not at all. The change may be run more than once.
+func (s *Store) Write(change func(*Tx) error) error {
+	w := write{change, make(chan error, 1)}
+	select {
+	case s.writes <- w:
+		return <-w.done
+	case <-s.closing:
+		return errors.New("the daemon is stopping")
+	}
+}
+
+func (s *Store) commitWrites() {
+	defer close(s.closed)
+	for {
+		var group []write
+		select {
+		case w := <-s.writes:
+			group = append(group, w)
+		case <-s.closing:
+			return
+		}
+		for waiting := true; waiting; {
+			select {
+			case w := <-s.writes:
+				group = append(group, w)
+			default:
+				waiting = false
+			}
+		}
+		err := s.commit(group...)
+		for _, w := range group {
+			if err != nil && len(group) > 1 {
+				w.done <- s.commit(w) // so that only the one at fault fails
+			} else {
+				w.done <- err
+			}
+		}
+	}
+}
+
+func (s *Store) commit(group ...write) error {
+	tx, err := s.db.Begin()
+	if err != nil {
+		return err
+	}
+	for _, w := range group {
+		if err := w.change(&Tx{s, tx}); err != nil {
+			_ = tx.Rollback()
+			return err
+		}
+	}
+	return tx.Commit()
+}
+
+// Tx is a change in progress.
+type Tx struct {
+	store *Store
+	tx    *sql.Tx
+}
+
+func (s *Store) prepared(query string) (*sql.Stmt, error) {
+	if statement, ok := s.statements.Load(query); ok {
+		return statement.(*sql.Stmt), nil
+	}
+	statement, err := s.db.Prepare(query)
+	if err == nil {
+		s.statements.Store(query, statement)
+	}
+	return statement, err
+}
+
+func (t *Tx) exec(query string, args ...any) error {
+	statement, err := t.store.prepared(query)
+	if err == nil {
+		_, err = t.tx.Stmt(statement).Exec(args...)
+	}
+	return err
+}
+
+// query returns a value for each row, scanned into the places that columns names.
+func query[T any](s *Store, columns func(*T) []any, text string, args ...any) ([]T, error) {
+	statement, err := s.prepared(text)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := statement.Query(args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var values []T
+	for rows.Next() {
+		values = append(values, *new(T))
+		if err := rows.Scan(columns(&values[len(values)-1])...); err != nil {
+			return nil, err
+		}
+	}
+	return values, rows.Err()
+}
