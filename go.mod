@@ -11,6 +11,7 @@ require (
 	github.com/hybridgroup/yzma v1.32.0
 	github.com/ncruces/go-strftime v1.3.0
 	github.com/schollz/progressbar/v3 v3.19.1
+	golang.org/x/sync v0.24.0
 	golang.org/x/sys v0.49.0
 	golang.org/x/term v0.44.0
 	gopkg.in/yaml.v3 v3.0.1

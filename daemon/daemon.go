@@ -120,7 +120,7 @@ func (d *Daemon) status() string {
 	line("engine", info.Build)
 	line("device", info.Device)
 	line("threads", info.Threads)
-	line("attention", info.Attention)
+	line("kernels", info.Kernels)
 	line("engine_pid", d.engine.PID())
 	line("engine_restarts", d.engine.Restarts())
 	line("state", d.config.State)

@@ -12,7 +12,7 @@ import (
 )
 
 // Version is the llama.cpp release that the yzma in go.mod binds, and whose
-// structures engine/attention mirrors. Its digests are in engine/install.
+// structures engine/kernels mirrors. Its digests are in engine/install.
 const Version = "0.9.0"
 
 // ErrLost means that the child died, and all sequences and pages with it.
@@ -39,8 +39,8 @@ type Config struct {
 	SwapDir string // where pages are spilled; emptied at each start
 	Cells   int    // tokens that the cache holds; 0 sizes it from free memory
 
-	// PlainAttention leaves attention to ggml, for comparisons with engine/attention.
-	PlainAttention bool
+	// PlainKernels leaves all computing to ggml, for comparisons with engine/kernels.
+	PlainKernels bool
 }
 
 // Info describes a loaded model.
@@ -50,7 +50,7 @@ type Info struct {
 	Device     string
 	Threads    int
 	CanAbort   bool     // whether a batch can be given up halfway
-	Attention  string   // whose kernel computes it
+	Kernels    string   // what engine/kernels computes in place of ggml
 	Sampling   Sampling // the model's advice
 	Vocabulary Vocabulary
 	Capacity   Capacity

@@ -127,7 +127,7 @@ func (s *Scheduler) evictRunnable(b *batch, j *job) bool {
 		if v == nil || v == j || v.flying || victim != nil && s.queue.lead(v.client, victim.client) <= 0 {
 			continue
 		}
-		if b.forced || s.queue.lead(v.client, j.client) > 0 && (s.outranks(j.client, v.client) || v.stay >= stayPerSwap*s.swapCost(q)) {
+		if b.forced || s.queue.lead(v.client, j.client) > 0 && (s.outranks(j.client, v.client) || s.hasStayed(v)) {
 			victim = v
 		}
 	}
@@ -138,6 +138,10 @@ func (s *Scheduler) evictRunnable(b *batch, j *job) bool {
 	s.swappedOut += victim.swappedOut
 	s.cache.close(victim.seq, true)
 	return true
+}
+
+func (s *Scheduler) hasStayed(j *job) bool {
+	return j.stay >= s.tuning.Quantum && j.stay >= stayPerSwap*s.swapCost(j.seq)
 }
 
 func (s *Scheduler) outranks(a, b *Client) bool { return a.settings.Priority > b.settings.Priority }

@@ -14,7 +14,7 @@ const (
 
 	// Steps stretch to this fraction of the time since a client last woke, which
 	// bounds the work that the next to wake can abort.
-	stretchPerCalm = 8
+	stretchPerCalm = 4
 
 	// A job waits a step for tokens that another is computing, if they are this many.
 	worthWaiting = 4
@@ -28,12 +28,14 @@ type batch struct {
 	tokens  int
 	outputs int
 
-	decodeBudget, prefillBudget time.Duration
-	stretched                   bool // past what one who wakes should have to wait
-	forced                      bool // nobody had room, so anyone may be evicted
-	noSeats                     bool // a job without a sequence found no room, so others needn't try
-	priority                    int  // the highest in it
-	due                         time.Time
+	budget        time.Duration
+	prefillBudget time.Duration // the same, until a decoder joins who would wait for it
+	quantum       time.Duration
+	stretched     bool // past what one who wakes should have to wait
+	forced        bool // nobody had room, so anyone may be evicted
+	noSeats       bool // a job without a sequence found no room, so others needn't try
+	priority      int  // the highest in it
+	due           time.Time
 }
 
 type entry struct {
@@ -70,7 +72,7 @@ func (s *Scheduler) plan() *batch {
 // setBudgets bounds the step by the smallest quantum of the runnable, or more where that delays nobody.
 func (s *Scheduler) setBudgets(b *batch) {
 	usual := max(s.tuning.Quantum, leastStepsWorth*s.costs.step())
-	budget, equals, decoders := time.Duration(0), true, false
+	budget, equals := time.Duration(0), true
 	var first *Client
 	for c := range s.queue.all {
 		quantum := c.settings.Quantum
@@ -78,7 +80,6 @@ func (s *Scheduler) setBudgets(b *batch) {
 			first = c
 		}
 		equals = equals && quantum == 0 && c.settings.Priority == first.settings.Priority && c.user == first.user
-		decoders = decoders || c.jobs[0].answering()
 		if quantum == 0 {
 			quantum = usual
 		}
@@ -86,20 +87,18 @@ func (s *Scheduler) setBudgets(b *batch) {
 			budget = quantum
 		}
 	}
-	b.decodeBudget, b.prefillBudget = budget, budget
+	b.quantum = budget
 	if long := min(efficientStepsWorth*s.costs.step(), time.Since(s.lastArrival)/stretchPerCalm); equals && s.canAbort && long > budget {
-		b.decodeBudget, b.stretched = long, true
-		if !decoders {
-			b.prefillBudget = long
-		}
+		budget, b.stretched = long, true
 	}
+	b.budget, b.prefillBudget = budget, budget
 }
 
 // fill adds jobs in the policy's order until the batch is full.
 func (s *Scheduler) fill(b *batch) {
 	defer s.queue.putBack()
 	var leader *entry // of the highest priority so far
-	for c := s.queue.take(); c != nil; c = s.queue.take() {
+	for c := s.queue.take(b.noSeats); c != nil; c = s.queue.take(b.noSeats) {
 		if leader != nil && s.queue.mustYield(c, leader.job.client) {
 			return
 		}
@@ -121,7 +120,7 @@ func (s *Scheduler) fill(b *batch) {
 
 func (s *Scheduler) full(b *batch) bool {
 	return b.tokens == s.capacity.Batch || b.outputs == s.capacity.Outputs ||
-		s.costs.of(b.work)+s.costs.of(work{perToken: 1}) > b.decodeBudget
+		s.costs.of(b.work)+s.costs.of(work{perToken: 1}) > b.budget
 }
 
 // delaysFirstToken keeps a step short when it gives its leader a first token: only others who wait for theirs may join.
@@ -176,6 +175,9 @@ func (s *Scheduler) place(b *batch, j *job) bool {
 	e := entry{job: j, Span: engine.Span{Seq: j.seq.id, Pos: pos, Tokens: j.Tokens[pos : pos+n : pos+n], Sampling: j.Sampling}}
 	if pos+n == len(j.Tokens) {
 		e.Outputs = 1
+	}
+	if j.answering() {
+		b.prefillBudget = b.quantum
 	}
 	j.flying, b.entries = true, append(b.entries, e)
 	b.count(e.work())

@@ -37,9 +37,19 @@ func strictWithAging(c *Client) time.Duration {
 
 type user struct {
 	uid      uint32
-	runnable clientHeap
+	runnable [2]clientHeap // those with a sequence and those without, so that a full cache can pass over the second
 	used     time.Duration
 	planned  time.Duration // in the batch being planned
+}
+
+func (u *user) idle() bool { return len(u.runnable[0])+len(u.runnable[1]) == 0 }
+
+func (c *Client) push() {
+	c.heap = &c.user.runnable[1]
+	if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.seq != nil }) {
+		c.heap = &c.user.runnable[0]
+	}
+	heap.Push(c.heap, c)
 }
 
 // queue holds the runnable clients.
@@ -64,26 +74,25 @@ func (q *queue) user(uid uint32) *user {
 
 func (q *queue) tune(t Tuning) {
 	q.rule, q.quantum = Policies[t.Policy], t.Quantum
-	for _, u := range q.users {
-		for _, c := range u.runnable {
-			c.rank = q.rule.rank(c)
-		}
-		heap.Init(&u.runnable)
+	for _, c := range slices.Collect(q.all) {
+		q.update(c)
 	}
 }
 
 func (q *queue) all(yield func(*Client) bool) {
 	for _, u := range q.users {
-		for _, c := range u.runnable {
-			if !yield(c) {
-				return
+		for _, clients := range u.runnable {
+			for _, c := range clients {
+				if !yield(c) {
+					return
+				}
 			}
 		}
 	}
 }
 
 func (q *queue) empty() bool {
-	return !slices.ContainsFunc(q.users, func(u *user) bool { return len(u.runnable) > 0 })
+	return !slices.ContainsFunc(q.users, func(u *user) bool { return !u.idle() })
 }
 
 // wake enqueues a client. Having slept earns it a place at the front, further
@@ -91,22 +100,22 @@ func (q *queue) empty() bool {
 func (q *queue) wake(c *Client) {
 	credit := q.quantum * time.Duration(30+c.settings.Priority) / 10
 	c.virtual, c.served = max(c.virtual, q.clock-credit), q.elapsed-q.quantum
-	if len(c.user.runnable) == 0 {
+	if c.user.idle() {
 		c.user.used = max(c.user.used, q.userClock-2*q.quantum)
 	}
 	c.rank = q.rule.rank(c)
-	heap.Push(&c.user.runnable, c)
+	c.push()
 }
 
 func (q *queue) remove(c *Client) {
 	if c.index >= 0 {
-		heap.Remove(&c.user.runnable, c.index)
+		heap.Remove(c.heap, c.index)
 	}
 }
 
 func (q *queue) update(c *Client) {
 	if c.rank = q.rule.rank(c); c.index >= 0 {
-		heap.Fix(&c.user.runnable, c.index)
+		heap.Fix(c.heap, c.index)
 	}
 }
 
@@ -129,11 +138,13 @@ func (q *queue) mustYield(c, leader *Client) bool {
 }
 
 // take returns the next client in order, or nil. putBack undoes all takes.
-func (q *queue) take() *Client {
+func (q *queue) take(onlySeated bool) *Client {
 	var best *Client
 	for _, u := range q.users {
-		if len(u.runnable) > 0 && (best == nil || q.lead(u.runnable[0], best) < 0) {
-			best = u.runnable[0]
+		for i, clients := range u.runnable {
+			if len(clients) > 0 && (i == 0 || !onlySeated) && (best == nil || q.lead(clients[0], best) < 0) {
+				best = clients[0]
+			}
 		}
 	}
 	if best != nil {
@@ -146,7 +157,7 @@ func (q *queue) take() *Client {
 func (q *queue) putBack() {
 	for _, c := range q.taken {
 		c.user.planned = 0
-		heap.Push(&c.user.runnable, c)
+		c.push()
 	}
 	q.taken = q.taken[:0]
 }

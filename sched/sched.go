@@ -122,7 +122,8 @@ type Client struct {
 	virtual time.Duration // engine time over weight
 	served  time.Duration // queue.elapsed when it last ran or woke
 	rank    time.Duration // the policy's key
-	index   int           // in its user's heap, or -1
+	heap    *clientHeap
+	index   int // in that, or -1
 }
 
 // Settings are a client's own.

@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 	"strconv"
 	"strings"
-	"time"
 
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 	"github.com/hybridgroup/yzma/pkg/loader"
 
 	"github.com/dshfs/dshfs/engine"
-	"github.com/dshfs/dshfs/engine/attention"
+	"github.com/dshfs/dshfs/engine/kernels"
 )
 
 const (
@@ -67,6 +65,11 @@ func load(config engine.Config, info *engine.Info) (*executor, error) {
 	if err := e.open(model, params); err != nil {
 		return nil, err
 	}
+	if params.CbEval != 0 {
+		if err := e.chooseKernels(info); err != nil {
+			return nil, err
+		}
+	}
 	return e, e.measureCosts(&info.Costs)
 }
 
@@ -81,10 +84,10 @@ func (e *executor) contextParams(model yzma.Model, config engine.Config, info *e
 	if params.AbortCallback, params.AbortCallbackData, err = e.brake.callback(); err != nil {
 		return params, err
 	}
-	info.Attention = "ggml"
-	if !yzma.SupportsGpuOffload() && !config.PlainAttention {
-		if params.CbEval, err = attention.Callback(loader.GetLibraryFilename(config.Library, "ggml-base")); params.CbEval != 0 {
-			info.Attention = "dshfs"
+	info.Kernels = "none"
+	if !yzma.SupportsGpuOffload() && !config.PlainKernels {
+		if params.CbEval, err = kernels.Callback(loader.GetLibraryFilename(config.Library, "ggml-base")); params.CbEval != 0 {
+			info.Kernels = "attention"
 		}
 	}
 	return params, err
@@ -109,47 +112,6 @@ func (e *executor) open(model yzma.Model, params yzma.ContextParams) (err error)
 	}
 	e.memory, err = yzma.GetMemory(e.context)
 	return err
-}
-
-// measureState finds the size of a sequence's cache by trying a small one, which holds for any architecture.
-func (e *executor) measureState(model yzma.Model, params yzma.ContextParams, c *engine.Capacity) error {
-	params.NCtx, params.NSeqMax = cellPadding, 1
-	if err := e.open(model, params); err != nil {
-		return err
-	}
-	var bytes [2]int
-	for pos := range bytes {
-		if _, err := e.decode([]engine.Span{{Pos: pos, Tokens: []engine.Token{0}}}); err != nil {
-			return err
-		}
-		bytes[pos] = int(yzma.StateSeqGetSize(e.context, 0))
-	}
-	c.CellBytes = bytes[1] - bytes[0]
-	c.StateBytes = bytes[0] - c.CellBytes
-	c.TipOnly = yzma.ModelIsRecurrent(model) || yzma.ModelIsHybrid(model) || yzma.ModelNSWA(model) > 0
-	return yzma.Free(e.context)
-}
-
-func (e *executor) measureCosts(costs *engine.Costs) error {
-	const many = 16
-	one, read, sampled := time.Duration(math.MaxInt64), time.Duration(math.MaxInt64), time.Duration(math.MaxInt64)
-	for _, trial := range []struct {
-		tokens, outputs int
-		best            *time.Duration
-	}{{1, 1, &one}, {many, 1, &read}, {many, many, &sampled}, {1, 1, &one}, {many, 1, &read}} {
-		start := time.Now()
-		if _, err := e.decode([]engine.Span{{Tokens: make([]engine.Token, trial.tokens), Outputs: trial.outputs}}); err != nil {
-			return err
-		}
-		*trial.best = min(*trial.best, time.Since(start))
-		if err := e.drop(0, 0); err != nil {
-			return err
-		}
-	}
-	costs.Token = max((read-one)/(many-1), one/500)
-	costs.Output = min(max((sampled-read)/(many-1), costs.Token/20), costs.Token)
-	costs.Step = max(one-costs.Token-costs.Output, one/4)
-	return nil
 }
 
 func describe(model yzma.Model, info *engine.Info) {

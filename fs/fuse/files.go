@@ -14,6 +14,9 @@ type openFile struct {
 	node *fs.Node
 	path string
 	dir  string // that holds all that committing it can change
+
+	// Only O_NONBLOCK given to open counts. Go sets it later on any file, and would wait for ever in epoll.
+	nonblocking uint32
 }
 
 func (a *adapter) file(id uint64) *openFile {
@@ -31,7 +34,7 @@ func (a *adapter) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut)
 	if err != nil {
 		return status(err)
 	}
-	f := &openFile{Handle: handle, node: in.node, path: in.path, dir: "/"}
+	f := &openFile{Handle: handle, node: in.node, path: in.path, dir: "/", nonblocking: input.Flags & syscall.O_NONBLOCK}
 	if in.node.Local {
 		f.dir, _ = path.Split(in.path)
 	}
@@ -51,11 +54,14 @@ func (a *adapter) Read(cancel <-chan struct{}, input *fuse.ReadIn, buffer []byte
 	if input.ReadFlags&fuse.READ_LOCKOWNER == 0 {
 		return nil, refuseCachedRead(f.node, input.Uid)
 	}
-	n, err := f.Read(&fuse.Context{Cancel: cancel}, buffer[:input.Size], int64(input.Offset), input.Flags&syscall.O_NONBLOCK == 0)
+	n, err := f.Read(&fuse.Context{Cancel: cancel}, buffer[:input.Size], int64(input.Offset), input.Flags&f.nonblocking == 0)
 	if f.node.Local {
 		a.barrier.lift(f) // reading a prompt has committed it
 	}
-	return fuse.ReadResultData(buffer[:n]), status(err)
+	if err != nil {
+		return nil, status(err)
+	}
+	return fuse.ReadResultData(buffer[:n]), fuse.OK
 }
 
 // refuseCachedRead makes sendfile and splice fall back to read, since readers of

@@ -8,6 +8,13 @@ TEXT filter<>(SB), NOSPLIT|NOFRAME, $0
 	JEQ  visit
 	CMPL AX, ·opCustom(SB)
 	JEQ  visit
+	CMPL AX, ·opMultiply(SB)
+	JNE  pass
+	MOVQ (tensor_size+8)(DI), AX
+	CMPQ AX, ·leastTokens(SB)
+	JGE  visit
+
+pass:
 	XORL AX, AX
 	RET
 

@@ -1,4 +1,4 @@
-package attention
+package kernels
 
 import (
 	"math"
@@ -17,11 +17,14 @@ type tensor struct {
 	src      [10]*tensor
 	_, _     uintptr // view_src, view_offs
 	elements unsafe.Pointer
+	_        [64]byte // name
+	extra    uintptr  // set if the backend has repacked the elements
 }
 
 const (
 	kindF32   = 0
 	kindF16   = 1
+	kindQ8    = 8
 	flagInput = 1
 	hidden    = 0xFC00 // -Inf in a half-precision mask
 )
@@ -52,9 +55,9 @@ func (o operands) locate(token int) (place, slice int) {
 	return token % o.q.size[1], token / o.q.size[1]
 }
 
-// plain reports whether the node is attention with nothing added: no bias, cap
+// plainAttention reports whether the node is attention with nothing added: no bias, cap
 // or sinks, and a mask that only hides cells.
-func (t *tensor) plain() bool {
+func (t *tensor) plainAttention() bool {
 	o := t.operands()
 	alibi, softcap := t.params[1], t.params[2]
 	return alibi == 0 && softcap == 0 && o.sinks == nil &&

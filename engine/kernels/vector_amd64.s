@@ -111,6 +111,87 @@ panel:
 	VZEROUPPER
 	RET
 
+// Each lane of y is four weights of one row. They are moved to its top byte in turn, so Y15 scales by 2^-24 too.
+#define STORE_WEIGHT(i, y) \
+	VCVTDQ2PS y, Y13;        \
+	VMULPS    Y13, Y15, Y13; \
+	VMOVUPS   Y13, (128*(i))(R10)
+
+#define STORE_WEIGHTS(i, y) \
+	VPSLLD $24, y, Y13;     \
+	STORE_WEIGHT(i, Y13);   \
+	VPSLLD $16, y, Y13;     \
+	VPAND  Y14, Y13, Y13;   \
+	STORE_WEIGHT(i+1, Y13); \
+	VPSLLD $8, y, Y13;      \
+	VPAND  Y14, Y13, Y13;   \
+	STORE_WEIGHT(i+2, Y13); \
+	VPAND  Y14, y, Y13;     \
+	STORE_WEIGHT(i+3, Y13)
+
+// UNPACK_HALF does 16 weights of eight rows: the first four rows are at AX, and the others at BX.
+#define UNPACK_HALF(i) \
+	VMOVDQU     (2+i)(AX), X0;                        \
+	VMOVDQU     (2+i)(AX)(DX*1), X1;                  \
+	VMOVDQU     (2+i)(AX)(DX*2), X2;                  \
+	VMOVDQU     (2+i)(AX)(R9*1), X3;                  \
+	VINSERTI128 $1, (2+i)(BX), Y0, Y0;                \
+	VINSERTI128 $1, (2+i)(BX)(DX*1), Y1, Y1;          \
+	VINSERTI128 $1, (2+i)(BX)(DX*2), Y2, Y2;          \
+	VINSERTI128 $1, (2+i)(BX)(R9*1), Y3, Y3;          \
+	INTERLEAVE(VPUNPCKLDQ, VPUNPCKHDQ, Y0, Y1, Y4, Y5);   \
+	INTERLEAVE(VPUNPCKLDQ, VPUNPCKHDQ, Y2, Y3, Y6, Y7);   \
+	INTERLEAVE(VPUNPCKLQDQ, VPUNPCKHQDQ, Y4, Y6, Y0, Y1); \
+	INTERLEAVE(VPUNPCKLQDQ, VPUNPCKHQDQ, Y5, Y7, Y2, Y3); \
+	STORE_WEIGHTS(i, Y0);   \
+	STORE_WEIGHTS(i+4, Y1); \
+	STORE_WEIGHTS(i+8, Y2); \
+	STORE_WEIGHTS(i+12, Y3)
+
+DATA q8<>+0(SB)/4, $0xFF000000 // a lane's top byte
+DATA q8<>+4(SB)/4, $0x33800000 // 2^-24
+GLOBL q8<>(SB), RODATA|NOPTR, $8
+
+TEXT ·unpackQ8(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), DI
+	MOVQ         weights+8(FP), SI
+	MOVQ         stride+16(FP), DX
+	LEAQ         (DX)(DX*2), R9
+	MOVQ         $(const_panel/8), R8
+	VBROADCASTSS q8<>+0(SB), Y14
+	VBROADCASTSS q8<>+4(SB), Y12
+
+eightRows:
+	MOVQ SI, AX
+	MOVQ DI, R10
+	MOVQ blocks+24(FP), CX
+
+block:
+	LEAQ      (AX)(DX*4), BX
+	VMOVD     (AX), X15
+	VPINSRW   $1, (AX)(DX*1), X15, X15
+	VPINSRW   $2, (AX)(DX*2), X15, X15
+	VPINSRW   $3, (AX)(R9*1), X15, X15
+	VPINSRW   $4, (BX), X15, X15
+	VPINSRW   $5, (BX)(DX*1), X15, X15
+	VPINSRW   $6, (BX)(DX*2), X15, X15
+	VPINSRW   $7, (BX)(R9*1), X15, X15
+	VCVTPH2PS X15, Y15
+	VMULPS    Y12, Y15, Y15
+	UNPACK_HALF(0)
+	UNPACK_HALF(16)
+	ADDQ      $const_q8Bytes, AX
+	ADDQ      $(128*const_q8Weights), R10
+	DECQ      CX
+	JNE       block
+
+	LEAQ (SI)(DX*8), SI
+	ADDQ $32, DI
+	DECQ R8
+	JNE  eightRows
+	VZEROUPPER
+	RET
+
 // START_ROW loads a row of c, masked by Y15: all ones to add to it, or zeros to replace it.
 #define START_ROW(p, a, b, c, d) \
 	VANDPS (p), Y15, a;   \

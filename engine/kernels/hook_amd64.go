@@ -1,19 +1,29 @@
-package attention
+package kernels
 
 import (
+	"math"
 	"sync"
 
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/cpu"
 )
 
-// What hook_amd64.s needs to pass only attention nodes on to Go: a callback into
-// Go for each of a graph's thousand nodes would cost a twentieth of a token's time.
+// What hook_amd64.s needs to pass only some nodes on to Go: a callback for each
+// of a graph's thousand nodes would cost a twentieth of a token's time.
 var (
-	filterAddress     uintptr
-	visitAddress      uintptr
-	opFlash, opCustom int32
+	filterAddress, visitAddress   uintptr
+	opFlash, opMultiply, opCustom int32
+	leastTokens                   = math.MaxInt
 )
+
+var multiplied bool
+
+// MultiplyFrom has batches of at least so many tokens multiplied here, in graphs built
+// from now on. Unpacking pays only over many tokens, and how many depends on the CPU.
+func MultiplyFrom(tokens int) { leastTokens = tokens }
+
+// Multiplied reports whether any weights have been multiplied here.
+func Multiplied() bool { return multiplied }
 
 // Callback returns a value for llama.cpp's cb_eval, or 0 if the CPU lacks AVX2.
 // ggmlBase is the path of libggml-base. Call it once, for a context on the CPU.
@@ -27,25 +37,32 @@ func Callback(ggmlBase string) (uintptr, error) {
 	}
 	var opName func(op int32) string
 	purego.RegisterLibFunc(&opName, lib, "ggml_op_name")
-	for opName(opFlash) != "FLASH_ATTN_EXT" {
-		opFlash++
-	}
-	for opName(opCustom) != "CUSTOM" {
-		opCustom++
+	for name, op := range map[string]*int32{"FLASH_ATTN_EXT": &opFlash, "MUL_MAT": &opMultiply, "CUSTOM": &opCustom} {
+		for opName(*op) != name {
+			*op++
+		}
 	}
 
 	g := &graph{plans: map[*tensor][]tile{}}
-	compute := purego.NewCallback(func(node *tensor, thread, threads int32, _ uintptr) {
-		g.compute(node, int(thread), int(threads))
-	})
+	attend, multiply := customOp(g.compute), customOp(multiplyWeights)
 	visitAddress = purego.NewCallback(func(node *tensor) uintptr {
-		if node.op == opFlash && node.plain() {
-			node.makeCustom(opCustom, compute)
+		switch {
+		case node.op == opFlash && node.plainAttention():
+			node.makeCustom(opCustom, attend)
+		case node.op == opMultiply && node.plainQ8():
+			node.makeCustom(opCustom, multiply)
+			multiplied = true
 		}
 		g.forgetPlans()
 		return 0
 	})
 	return filterAddress, nil
+}
+
+func customOp(compute func(node *tensor, thread, threads int)) uintptr {
+	return purego.NewCallback(func(node *tensor, thread, threads int32, _ uintptr) {
+		compute(node, int(thread), int(threads))
+	})
 }
 
 // graph is what the threads of one evaluation share.

@@ -1,6 +1,7 @@
-package attention
+package kernels
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -115,6 +116,61 @@ func TestEqualsPlainAttention(t *testing.T) {
 			}
 		}
 	})
+}
+
+func weightsProblem(r *rand.Rand, depth, rows, count int) (node *tensor, got []float32, want func(token, row int) float64) {
+	weights, blocks := newTensor[[q8Bytes]byte]([4]int{depth / q8Weights, rows, 1, 1})
+	weights.size[0] = depth
+	tokens, inputs := newTensor[float32]([4]int{depth, count, 1, 1})
+	node, got = newTensor[float32]([4]int{rows, count, 1, 1})
+	node.src = [10]*tensor{weights, tokens}
+	for i := range blocks {
+		for j := range blocks[i] {
+			blocks[i][j] = byte(r.IntN(256))
+		}
+		blocks[i][1] = blocks[i][1]&0x87 | 0x10
+	}
+	for i := range inputs {
+		inputs[i] = float32(r.NormFloat64())
+	}
+	for i := range got {
+		got[i] = float32(math.NaN())
+	}
+	return node, got, func(token, row int) (sum float64) {
+		for d := range depth {
+			block := &blocks[(row*depth+d)/q8Weights]
+			sum += float64(inputs[token*depth+d]) * float64(int8(block[2+d%q8Weights])) * fromHalf(uint16(block[0])|uint16(block[1])<<8)
+		}
+		return sum
+	}
+}
+
+func TestEqualsPlainProduct(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		depth, rows, tokens, threads := 32*(1+r.IntN(14)), 32*(1+r.IntN(4)), 1+r.IntN(8), 1+r.IntN(5)
+		node, got, want := weightsProblem(r, depth, rows, tokens)
+		for thread := range threads {
+			multiplyWeights(node, thread, threads)
+		}
+		for i, x := range got {
+			if want := want(i/rows, i%rows); !(math.Abs(float64(x)-want) < 1e-4) {
+				t.Fatalf("%d×%d by %d: element %d is %g, want %g", rows, depth, tokens, i, x, want)
+			}
+		}
+	})
+}
+
+func BenchmarkWeights(b *testing.B) {
+	for _, tokens := range []int{6, 12, 32, 128} {
+		b.Run(fmt.Sprint(tokens), func(b *testing.B) {
+			node, _, _ := weightsProblem(rand.New(rand.NewPCG(1, 1)), 576, 1536, tokens)
+			for b.Loop() {
+				multiplyWeights(node, 0, 1)
+			}
+			b.ReportMetric(float64(b.N*tokens*576*1536*2)/float64(b.Elapsed()), "GFLOP/s")
+		})
+	}
 }
 
 func BenchmarkSharedPrefix(b *testing.B) {

@@ -1,4 +1,4 @@
-package attention
+package kernels
 
 import "unsafe"
 
@@ -13,6 +13,11 @@ func unpackKeys(dst *float32, keys unsafe.Pointer, stride int, cells *int32, siz
 //
 //go:noescape
 func unpackValues(dst *float32, values unsafe.Pointer, stride int, cells *int32, count, size int)
+
+// unpackQ8 writes so many blocks of a panel of rows of weights to dst, with a column for each row.
+//
+//go:noescape
+func unpackQ8(dst *float32, weights unsafe.Pointer, stride, blocks int)
 
 // multiply sets c to a×b, or adds that to it. a has rows×depth elements, and b has depth×panel.
 //

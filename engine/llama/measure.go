@@ -1,0 +1,82 @@
+package llama
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	yzma "github.com/hybridgroup/yzma/pkg/llama"
+
+	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/engine/kernels"
+)
+
+// measureState finds the size of a sequence's cache by trying a small one, which holds for any architecture.
+func (e *executor) measureState(model yzma.Model, params yzma.ContextParams, c *engine.Capacity) error {
+	params.NCtx, params.NSeqMax = cellPadding, 1
+	if err := e.open(model, params); err != nil {
+		return err
+	}
+	var bytes [2]int
+	for pos := range bytes {
+		if _, err := e.decode([]engine.Span{{Pos: pos, Tokens: []engine.Token{0}}}); err != nil {
+			return err
+		}
+		bytes[pos] = int(yzma.StateSeqGetSize(e.context, 0))
+	}
+	c.CellBytes = bytes[1] - bytes[0]
+	c.StateBytes = bytes[0] - c.CellBytes
+	c.TipOnly = yzma.ModelIsRecurrent(model) || yzma.ModelIsHybrid(model) || yzma.ModelNSWA(model) > 0
+	return yzma.Free(e.context)
+}
+
+// stopwatch times trial batches, and keeps the first error.
+type stopwatch struct {
+	*executor
+	err error
+}
+
+// time returns the better of two runs, or one if it is long enough to trust.
+func (w *stopwatch) time(tokens, outputs int) time.Duration {
+	best := time.Duration(math.MaxInt64)
+	for range 2 {
+		start := time.Now()
+		_, err := w.decode([]engine.Span{{Tokens: make([]engine.Token, tokens), Outputs: outputs}})
+		best = min(best, time.Since(start))
+		if w.err = cmp.Or(w.err, err, w.drop(0, 0)); best > 300*time.Millisecond {
+			break
+		}
+	}
+	return best
+}
+
+// chooseKernels finds the smallest batch, if any, whose weights our kernel multiplies faster than ggml's.
+func (e *executor) chooseKernels(info *engine.Info) error {
+	w := stopwatch{executor: e}
+	for _, tokens := range []int{8, 16, 32} {
+		// The outputs differ so that llama.cpp builds the graph again.
+		kernels.MultiplyFrom(tokens)
+		ours := w.time(tokens, 2)
+		kernels.MultiplyFrom(math.MaxInt)
+		if !kernels.Multiplied() {
+			break
+		}
+		if ours < w.time(tokens, 1) {
+			kernels.MultiplyFrom(tokens)
+			info.Kernels += fmt.Sprintf(", Q8_0 weights from %d tokens", tokens)
+			break
+		}
+	}
+	return w.err
+}
+
+func (e *executor) measureCosts(costs *engine.Costs) error {
+	const many = 24
+	w := stopwatch{executor: e}
+	one, read, sampled := w.time(1, 1), w.time(many, 1), w.time(many, many)
+	costs.Token = max((read-one)/(many-1), one/500)
+	costs.Output = min(max((sampled-read)/(many-1), costs.Token/20), costs.Token)
+	costs.Step = max(one-costs.Token-costs.Output, one/4)
+	return w.err
+}
