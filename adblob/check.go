@@ -15,11 +15,13 @@ import (
 
 // Bounds on a descriptor's values.
 const (
-	MinPriority, MaxPriority = -10, 10
-	MinQuantum, MaxQuantum   = time.Millisecond, 10 * time.Second
-	MaxPromptBytes           = 16 << 20
-	maxCapabilities          = 1024
-	maxAmount                = 1 << 40 // of any resource or limit, so that none overflows in another unit
+	MinPriority     = -10
+	MaxPriority     = 10
+	MinQuantum      = time.Millisecond
+	MaxQuantum      = 10 * time.Second
+	MaxPromptBytes  = 16 << 20
+	maxCapabilities = 1024
+	maxAmount       = 1 << 40 // of any resource or limit, so that none overflows in another unit
 )
 
 // A Problem is a mistake in a descriptor.
@@ -82,7 +84,8 @@ func within[T cmp.Ordered](path string, value *T, least, most T) *Problem {
 	if value == nil {
 		return nil
 	}
-	return Refuse(!(least <= *value && *value <= most), path, "%v is not between %v and %v", *value, least, most)
+	inside := least <= *value && *value <= most // which NaN is not
+	return Refuse(!inside, path, "%v is not between %v and %v", *value, least, most)
 }
 
 func (c *Context) check() *Problem {

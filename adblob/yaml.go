@@ -32,12 +32,12 @@ func (l lineIndex) find(path string) int {
 	return l[path]
 }
 
-// jsonOnlyEscape matches escapes whole, among them those that JSON has and YAML lacks: \/ and surrogate pairs.
-var jsonOnlyEscape = regexp.MustCompile(`(\\u[0-9a-fA-F]{4})+|\\.`)
+// jsonOnly matches what JSON's strings may hold and YAML's may not: some escapes (so it takes each whole) and some controls.
+var jsonOnly = regexp.MustCompile(`(\\u[0-9a-fA-F]{4})+|\\.|[\x{7f}-\x{9f}\x{2028}\x{2029}\x{feff}\x{fffe}\x{ffff}]`)
 
 func decodeYAML(data []byte) (*Descriptor, lineIndex, error) {
 	if json.Valid(data) {
-		data = jsonOnlyEscape.ReplaceAllFunc(data, func(escape []byte) []byte {
+		data = jsonOnly.ReplaceAllFunc(data, func(escape []byte) []byte {
 			var text string
 			_ = json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text)
 			quoted := strconv.QuoteToASCII(text)

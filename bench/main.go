@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/engine/enginetest"
 	"github.com/dshfs/dshfs/engine/install"
 	"github.com/dshfs/dshfs/engine/llama"
 )
@@ -22,6 +23,7 @@ import (
 type bench struct {
 	Workloads  []string `arg:"" optional:"" help:"Any of ${workloads}; the default is all."`
 	Model      string   `default:"hf:HuggingFaceTB/SmolLM2-135M-Instruct"`
+	RandomLike string   `type:"existingfile" help:"In place of the model, use random weights in the shape of this GGUF file without tensors."`
 	QuoteModel string   `default:"hf:HuggingFaceTB/SmolLM2-360M-Instruct" help:"For quote, which needs a model that can copy."`
 	Dshfs      string   `default:"bin/dshfs" type:"existingfile"`
 	Peers      string   `default:"sweep" enum:"sweep,likeliest,none" help:"Which settings of the peers to run: all, the one that usually wins, or none."`
@@ -72,6 +74,17 @@ func main() {
 	}
 }
 
+func (b *bench) getModel(ctx context.Context) (string, error) {
+	if b.RandomLike == "" {
+		return b.installer.Model(ctx, b.Model)
+	}
+	shape, err := enginetest.Like(b.RandomLike)
+	if err != nil {
+		return "", err
+	}
+	return b.scratch + "/random.gguf", shape.Write(b.scratch + "/random.gguf")
+}
+
 func (b *bench) run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
@@ -81,13 +94,13 @@ func (b *bench) run() (err error) {
 	if b.library, err = b.installer.Library(ctx); err != nil {
 		return err
 	}
-	if b.model, err = b.installer.Model(ctx, b.Model); err != nil {
-		return err
-	}
 	if b.scratch, err = os.MkdirTemp("", "dshfs-bench"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)
+	if b.model, err = b.getModel(ctx); err != nil {
+		return err
+	}
 	tokenizer, err := engine.Start(engine.Config{Library: b.library, Model: b.model, SwapDir: b.scratch + "/pages", Cells: 256})
 	if err != nil {
 		return err

@@ -48,6 +48,7 @@ type Info struct {
 	Name       string
 	Build      string // llama.cpp's version and CPU features
 	Device     string
+	GPU        bool
 	Threads    int
 	CanAbort   bool     // whether a batch can be given up halfway
 	Kernels    string   // what engine/kernels computes in place of ggml

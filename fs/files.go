@@ -21,8 +21,6 @@ func (readFunc) Pending() bool { return false }
 func (readFunc) Check() error  { return nil }
 func (readFunc) Commit() error { return nil }
 
-func reading(text string) readFunc { return agent.EndedStream(text, nil).Read }
-
 // streamFile reads the stream that was current when it was opened.
 func streamFile(name string, current func(user uint32) (*agent.Stream, error)) *Node {
 	return &Node{

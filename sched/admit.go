@@ -13,8 +13,8 @@ const stayPerSwap = 20
 func (s *Scheduler) admit(b *batch, j *job, m match) bool {
 	c, before := s.cache, j.seq.length()
 	if j.seq == nil {
-		if j.client.idle == nil && len(c.unused) == 0 {
-			if !s.evict(b, j) {
+		if j.client.idle == nil && (len(c.unused) == 0 || s.room(b) < s.headroom()) {
+			if s.makeRoom(b, j, s.headroom()) < s.headroom() || len(c.unused) == 0 && !s.evict(b, j) {
 				return false
 			}
 			m = s.find(j)
@@ -39,7 +39,7 @@ func (s *Scheduler) admit(b *batch, j *job, m match) bool {
 		case s.room(b) >= p.to-p.from:
 			c.restore(j.seq, next)
 		case s.evict(b, j):
-		case b.forced && len(b.entries) == 0: // the page doesn't fit beside the job's own cells
+		case b.forced: // the page doesn't fit beside the job's own cells
 			c.free(p)
 		default:
 			return false
@@ -66,9 +66,7 @@ func (s *Scheduler) seat(j *job) {
 	if j.seq, j.client.idle = j.client.idle, nil; j.seq == nil {
 		j.seq = s.cache.open(j.client.user)
 	}
-	j.seq.job, j.seq.owner, j.stay = j, nil, 0
-	s.swappedOut -= j.swappedOut
-	j.swappedOut = 0
+	j.seq.job, j.seq.owner, j.stay, j.redone = j, nil, 0, 0
 }
 
 // retire leaves an ended job's cells in the cache, for its client's next.
@@ -92,6 +90,9 @@ func (s *Scheduler) checkpoint(j *job) {
 	c.share(c.open(j.client.user), j.seq.tip)
 }
 
+// headroom is kept free when a job is let in, so that those running can go on a while.
+func (s *Scheduler) headroom() int { return s.capacity.Cells / 32 }
+
 func (s *Scheduler) room(b *batch) int { return s.capacity.Cells - s.cache.cells - b.tokens }
 
 // makeRoom frees cells for a job, and returns how many of those it wants it can have.
@@ -99,6 +100,13 @@ func (s *Scheduler) makeRoom(b *batch, j *job, want int) int {
 	for s.room(b) < want && s.evict(b, j) {
 	}
 	return min(want, s.room(b))
+}
+
+// spareCell frees a cell, if that stops nobody.
+func (s *Scheduler) spareCell(b *batch) bool {
+	for s.room(b) < 1 && s.evictIdle() {
+	}
+	return s.room(b) >= 1
 }
 
 func (s *Scheduler) evict(b *batch, j *job) bool { return s.evictIdle() || s.evictRunnable(b, j) }
@@ -127,39 +135,28 @@ func (s *Scheduler) evictRunnable(b *batch, j *job) bool {
 		if v == nil || v == j || v.flying || victim != nil && s.queue.lead(v.client, victim.client) <= 0 {
 			continue
 		}
-		if b.forced || s.queue.lead(v.client, j.client) > 0 && (s.outranks(j.client, v.client) || s.hasStayed(v)) {
+		if b.forced || s.queue.lead(v.client, j.client) > 0 && (j.client.outranks(v.client) || s.hasStayed(v)) {
 			victim = v
 		}
 	}
-	if victim == nil {
-		return false
+	if victim != nil {
+		s.cache.close(victim.seq, true)
 	}
-	victim.swappedOut = s.cache.bytes(victim.seq.length() - s.ownFrom(victim.seq))
-	s.swappedOut += victim.swappedOut
-	s.cache.close(victim.seq, true)
-	return true
+	return victim != nil
 }
 
 func (s *Scheduler) hasStayed(j *job) bool {
-	return j.stay >= s.tuning.Quantum && j.stay >= stayPerSwap*s.swapCost(j.seq)
+	return j.stay >= s.tuning.Quantum && j.stay >= stayPerSwap*max(j.redone, s.swapCost(j.seq))
 }
 
-func (s *Scheduler) outranks(a, b *Client) bool { return a.settings.Priority > b.settings.Priority }
-
-// ownFrom returns where the part of a sequence begins that an eviction must save.
-func (s *Scheduler) ownFrom(q *sequence) int {
-	if s.capacity.TipOnly {
-		return 0
-	}
-	return q.private()
-}
-
-// swapCost is the time to take a sequence out and bring it back. Pages count on
-// being kept only while those of unfinished jobs fill less than half their space.
+// swapCost is the time to take a sequence out and bring it back.
 func (s *Scheduler) swapCost(q *sequence) time.Duration {
-	c, from, to := s.cache, s.ownFrom(q), q.length()
-	if bytes := c.bytes(to - from); c.pagingPays(from, to) && s.swappedOut+bytes <= (c.ram.limit+c.disk.limit)/2 {
-		return 2 * s.costs.paging(bytes)
+	c, from, to := s.cache, 0, q.length()
+	if !c.TipOnly {
+		from = q.private()
 	}
-	return pageOverhead + s.costs.computing(from, to)
+	if c.pagingPays(from, to) {
+		return 2 * s.costs.paging(c.bytes(to-from))
+	}
+	return s.costs.computing(from, to)
 }

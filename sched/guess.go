@@ -71,7 +71,7 @@ func (s *Scheduler) speculate(b *batch) {
 		}
 		for odds := 1.0; e.guesses < mostGuesses && len(j.Tokens)+e.guesses < j.MaxLen; {
 			one := spanWork(e.Pos+len(e.Tokens), 1, 1)
-			if odds *= g.odds(g.echo + e.guesses); odds*saving <= float64(s.costs.of(one)) || s.full(b) || s.room(b) < 1 && !s.evictIdle() {
+			if odds *= g.odds(g.echo + e.guesses); odds*saving <= float64(s.costs.of(one)) || s.full(b) || !s.spareCell(b) {
 				break
 			}
 			period := len(j.Tokens) - g.from // an echo that reaches the end starts over

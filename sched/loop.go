@@ -18,7 +18,7 @@ func (s *Scheduler) run() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for !s.closed {
-		if s.queue.empty() {
+		if s.queue.first(false) == nil {
 			s.changed.Wait()
 			continue
 		}
@@ -81,13 +81,23 @@ func (s *Scheduler) commit(b *batch, result engine.Result) {
 		e := &b.entries[i]
 		spent := time.Duration(scale * float64(s.costs.of(e.work())))
 		s.queue.charge(e.job.client, spent)
-		if !e.job.ended {
-			e.job.usage.EngineTime += spent
-			e.job.stay += spent
-		}
+		e.job.account(e, spent)
 		s.advance(e, result.Sampled[i])
 	}
 	s.costs.learn(b.work, result.BatchTime)
+}
+
+func (j *job) account(e *entry, spent time.Duration) {
+	if j.ended {
+		return
+	}
+	j.usage.EngineTime += spent
+	if e.Pos < j.reached {
+		j.redone += spent
+	} else {
+		j.stay += spent
+	}
+	j.reached = max(j.reached, e.Pos+len(e.Tokens)-e.guesses)
 }
 
 // advance hands a job its sampled tokens, and keeps the cells that are still its context.

@@ -60,8 +60,10 @@ func (s *Scheduler) plan() *batch {
 	s.setBudgets(b)
 	s.fill(b)
 	if len(b.entries) == 0 {
+		j := s.furthest()
 		b.forced = true
-		s.place(b, s.furthest())
+		s.makeRoom(b, j, s.headroom()/2)
+		s.place(b, j)
 	}
 	s.speculate(b)
 	took := s.costs.of(b.work)
@@ -107,11 +109,14 @@ func (s *Scheduler) fill(b *batch) {
 				return
 			}
 			if leader != nil && j.crashes > 0 || !s.place(b, j) {
+				if b.noSeats && s.room(b) == 0 {
+					return
+				}
 				continue
 			}
 			e := b.entries[len(b.entries)-1]
 			c.user.planned += s.costs.of(e.work())
-			if leader == nil || s.outranks(c, leader.job.client) {
+			if leader == nil || c.outranks(leader.job.client) {
 				leader, b.priority = &e, c.settings.Priority
 			}
 		}
@@ -125,7 +130,7 @@ func (s *Scheduler) full(b *batch) bool {
 
 // delaysFirstToken keeps a step short when it gives its leader a first token: only others who wait for theirs may join.
 func (s *Scheduler) delaysFirstToken(leader *entry, j *job) bool {
-	return leader.Outputs > 0 && !leader.job.answering() && (j.answering() || s.outranks(leader.job.client, j.client))
+	return leader.Outputs > 0 && !leader.job.answering() && (j.answering() || leader.job.client.outranks(j.client))
 }
 
 // admissible returns the oldest jobs that fit the client's limit of cells together.

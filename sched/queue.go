@@ -26,10 +26,18 @@ var Policies = []PolicyRule{
 
 const (
 	weightPerLevel = 1.5
+	boostPerLevel  = time.Hour       // more than anyone lags
 	agingPerLevel  = 2 * time.Second // of waiting, to rise one level of priority
 )
 
-func leastTime(c *Client) time.Duration { return c.virtual }
+func leastTime(c *Client) time.Duration {
+	if c.virtual < c.boostedUntil {
+		return c.virtual - time.Duration(11+c.settings.Priority)*boostPerLevel
+	}
+	return c.virtual
+}
+
+func (c *Client) outranks(other *Client) bool { return c.settings.Priority > other.settings.Priority }
 
 func strictWithAging(c *Client) time.Duration {
 	return c.served - time.Duration(c.settings.Priority)*agingPerLevel
@@ -91,15 +99,14 @@ func (q *queue) all(yield func(*Client) bool) {
 	}
 }
 
-func (q *queue) empty() bool {
-	return !slices.ContainsFunc(q.users, func(u *user) bool { return !u.idle() })
-}
-
-// wake enqueues a client. Having slept earns it a place at the front, further
-// with its priority, but no more credit than a few quanta.
+// wake enqueues a client. Having slept earns it two quanta of credit, which puts it
+// before all who are running. Those who wait for the cache can be further behind,
+// so it passes them too if it outranks them and is not over its share.
 func (q *queue) wake(c *Client) {
-	credit := q.quantum * time.Duration(30+c.settings.Priority) / 10
-	c.virtual, c.served = max(c.virtual, q.clock-credit), q.elapsed-q.quantum
+	c.virtual, c.served, c.boostedUntil = max(c.virtual, q.clock-2*q.quantum), q.elapsed-q.quantum, math.MinInt64
+	if first := q.first(false); first != nil && c.outranks(first) && c.virtual <= q.clock+q.quantum/2 {
+		c.boostedUntil = max(c.virtual, q.clock-q.quantum) + q.quantum/10
+	}
 	if c.user.idle() {
 		c.user.used = max(c.user.used, q.userClock-2*q.quantum)
 	}
@@ -130,16 +137,14 @@ func (q *queue) lead(a, b *Client) time.Duration {
 // mustYield reports whether c has to stay out of a batch, though it has room, so
 // that leader gets its share. Among equals nobody does: a full batch serves all best.
 func (q *queue) mustYield(c, leader *Client) bool {
-	unequal := c.settings.Priority < leader.settings.Priority
+	unequal := leader.outranks(c)
 	if q.rule.byUser && c.user != leader.user {
 		unequal = true
 	}
 	return unequal && q.lead(c, leader) > q.quantum/2
 }
 
-// take returns the next client in order, or nil. putBack undoes all takes.
-func (q *queue) take(onlySeated bool) *Client {
-	var best *Client
+func (q *queue) first(onlySeated bool) (best *Client) {
 	for _, u := range q.users {
 		for i, clients := range u.runnable {
 			if len(clients) > 0 && (i == 0 || !onlySeated) && (best == nil || q.lead(clients[0], best) < 0) {
@@ -147,6 +152,12 @@ func (q *queue) take(onlySeated bool) *Client {
 			}
 		}
 	}
+	return best
+}
+
+// take returns the next client in order, or nil. putBack undoes all takes.
+func (q *queue) take(onlySeated bool) *Client {
+	best := q.first(onlySeated)
 	if best != nil {
 		q.remove(best)
 		q.taken = append(q.taken, best)
@@ -166,7 +177,10 @@ func (q *queue) putBack() {
 // less than it could, as a decoder beside a long prefill, doesn't save it up.
 func (q *queue) charge(c *Client, spent time.Duration) {
 	q.elapsed += spent
-	q.clock, q.userClock = max(q.clock, c.virtual), max(q.userClock, c.user.used)
+	q.userClock = max(q.userClock, c.user.used)
+	if c.virtual >= c.boostedUntil { // it ran in its turn
+		q.clock = max(q.clock, c.virtual)
+	}
 	weight := math.Pow(weightPerLevel, float64(c.settings.Priority))
 	c.virtual = max(c.virtual, q.clock-q.quantum) + time.Duration(float64(spent)/weight)
 	c.user.used = max(c.user.used, q.userClock-4*q.quantum) + spent

@@ -54,7 +54,6 @@ type Scheduler struct {
 	flight      *batch // on the engine now
 	lastArrival time.Time
 	justAborted bool
-	swappedOut  int // bytes that unfinished jobs have in pages
 	stats       Stats
 	closed      bool
 }
@@ -119,11 +118,12 @@ type Client struct {
 	idle     *sequence // what its last job left in the cache
 	used     time.Duration
 
-	virtual time.Duration // engine time over weight
-	served  time.Duration // queue.elapsed when it last ran or woke
-	rank    time.Duration // the policy's key
-	heap    *clientHeap
-	index   int // in that, or -1
+	virtual      time.Duration // engine time over weight
+	boostedUntil time.Duration // the virtual time up to which it goes first
+	served       time.Duration // queue.elapsed when it last ran or woke
+	rank         time.Duration // the policy's key
+	heap         *clientHeap
+	index        int // in that, or -1
 }
 
 // Settings are a client's own.
@@ -197,8 +197,8 @@ type job struct {
 	asked   int // the request's length
 
 	flying, ended bool
-	stay          time.Duration // engine time since it got seq
-	swappedOut    int           // bytes, until it has a sequence again
+	reached       int           // the most tokens that it has had computed
+	stay, redone  time.Duration // engine time since it got seq: on new tokens, and on those that it had lost
 	crashes       int           // of the engine, with this job in the batch
 	crashedAt     int           // the length that it must pass to be cleared
 }
@@ -257,7 +257,6 @@ func (s *Scheduler) end(j *job, err error) {
 	j.ended = true
 	c := j.client
 	c.jobs = slices.DeleteFunc(c.jobs, func(other *job) bool { return other == j })
-	s.swappedOut -= j.swappedOut
 	s.requeue(c)
 	if !j.flying {
 		s.retire(j)

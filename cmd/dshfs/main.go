@@ -71,7 +71,7 @@ func (c *setupCommand) Run(ctx context.Context) error {
 }
 
 type pullCommand struct {
-	Ref string `arg:"" default:"${model}" help:"hf:OWNER/REPO[:QUANT]; the default is ${default}."`
+	Ref string `arg:"" optional:"" help:"hf:OWNER/REPO[:QUANT]; the default is ${model}."`
 }
 
 func (c *pullCommand) Run(ctx context.Context) error {

@@ -18,7 +18,7 @@ import (
 
 type mountCommand struct {
 	Dir         string `arg:"" type:"path" help:"Made if it is missing."`
-	Model       string `default:"${model}" env:"DSHFS_MODEL" placeholder:"REF" help:"A GGUF file or hf:OWNER/REPO[:QUANT]; the default is ${default}."`
+	Model       string `env:"DSHFS_MODEL" placeholder:"REF" help:"A GGUF file or hf:OWNER/REPO[:QUANT]; the default is ${model}."`
 	State       string `type:"path" placeholder:"DIR" help:"Where agents and turns are kept; the default is ~/.local/state/dshfs."`
 	Foreground  bool   `short:"f" help:"Stay in front, and log to standard error."`
 	CacheTokens uint32 `placeholder:"N" help:"The size of the KV cache; the default depends on the device's memory."`

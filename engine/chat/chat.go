@@ -7,6 +7,7 @@
 package chat
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -134,10 +135,10 @@ func (f *Format) Render(c Conversation) (string, error) {
 		"bos_token":             jinja.NewString(f.piece(f.vocabulary.BOS)),
 		"eos_token":             jinja.NewString(f.piece(f.vocabulary.EOS)),
 		"strftime_now": jinja.NewCallable("strftime_now", func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-			if len(args) != 1 {
-				return jinja.Undefined(), fmt.Errorf("strftime_now takes one argument, not %d", len(args))
+			if len(args) != 1 || !args[0].IsString() {
+				return jinja.Undefined(), errors.New("strftime_now takes one string")
 			}
-			return jinja.NewString(strftime.Format(args[0].String(), c.Date)), nil
+			return jinja.NewString(strftime.Format(args[0].AsString(), c.Date)), nil
 		}),
 	})
 }

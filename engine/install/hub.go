@@ -19,8 +19,14 @@ import (
 	"strings"
 )
 
-// DefaultModel is small, calls tools well, and has plain attention, so its cache can be shared and cut anywhere.
-const DefaultModel = "hf:Qwen/Qwen3-4B-GGUF:Q4_K_M"
+// DefaultModel is small, calls tools well, and has plain attention, so its cache can be
+// shared and cut anywhere. standInModel serves where the hub is a mirror that lacks it.
+const (
+	DefaultModel = "hf:Qwen/Qwen3-4B-GGUF:Q4_K_M"
+	standInModel = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+)
+
+var errWithheld = errors.New("check the name, and set HF_TOKEN if it is private or gated")
 
 var (
 	hubRef       = regexp.MustCompile(`^hf:(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w-]*))?$`)
@@ -29,10 +35,29 @@ var (
 	neededToRead = []string{".safetensors", ".json", ".txt", ".model", ".jinja", ".tiktoken"} // never code
 )
 
-// Model returns the GGUF file that a reference names, after downloading it if need be.
+func (in *Installer) modelDir(ref string) string {
+	repository, quant, _ := strings.Cut(strings.TrimPrefix(ref, "hf:"), ":")
+	return filepath.Join(in.Dir, "models", repository, cmp.Or(strings.ToUpper(quant), "default"))
+}
+
+func (in *Installer) defaultModel(ctx context.Context) (string, error) {
+	if exists(in.modelDir(DefaultModel)) || !exists(in.modelDir(standInModel)) {
+		path, err := in.Model(ctx, DefaultModel)
+		if !errors.Is(err, errWithheld) {
+			return path, err
+		}
+	}
+	in.say("the hub didn't give out the default model, so %s stands in; to try again: dshfs pull %s", standInModel, DefaultModel)
+	return in.Model(ctx, standInModel)
+}
+
+// Model returns the GGUF file that a reference names, after downloading it if need be. "" is the default model.
 func (in *Installer) Model(ctx context.Context, ref string) (string, error) {
+	if ref == "" {
+		return in.defaultModel(ctx)
+	}
 	if strings.Contains(ref, "://") {
-		return "", fmt.Errorf("this version of dshfs can't use a model on a server; name a GGUF file or hf:OWNER/REPO")
+		return "", errors.New("this version of dshfs can't use a model on a server; name a GGUF file or hf:OWNER/REPO")
 	}
 	if !strings.HasPrefix(ref, "hf:") {
 		if _, err := os.Stat(ref); err != nil {
@@ -45,7 +70,7 @@ func (in *Installer) Model(ctx context.Context, ref string) (string, error) {
 		return "", fmt.Errorf("%q is not of the form hf:OWNER/REPO or hf:OWNER/REPO:QUANT", ref)
 	}
 	repository, quant := match[1], strings.ToUpper(match[2])
-	dir := filepath.Join(in.Dir, "models", repository, cmp.Or(quant, "default"))
+	dir := in.modelDir(ref)
 	if err := in.produceDir(dir, func(partial string) error { return in.pull(ctx, repository, quant, partial) }); err != nil {
 		return "", err
 	}
@@ -102,9 +127,8 @@ func (in *Installer) list(ctx context.Context, repository string) (files []hubFi
 	ctx, cancel := context.WithTimeout(ctx, silence)
 	defer cancel()
 	response, err := get(ctx, in.HubURL+"/api/models/"+repository+"/tree/main?recursive=true", in.HubToken, 0)
-	if status, ok := errors.AsType[*statusError](err); ok && status.code < http.StatusInternalServerError {
-		return nil, fmt.Errorf("%s doesn't give out %s (%d %s); check the name, and set HF_TOKEN if it is private or gated",
-			in.HubURL, repository, status.code, http.StatusText(status.code))
+	if status, ok := errors.AsType[*statusError](err); ok && status.code <= http.StatusNotFound {
+		return nil, fmt.Errorf("%s doesn't give out %s (%d %s); %w", in.HubURL, repository, status.code, http.StatusText(status.code), errWithheld)
 	} else if err != nil {
 		return nil, fmt.Errorf("%w; check the network, or set HF_ENDPOINT to a mirror", err)
 	}

@@ -10,6 +10,8 @@ import (
 
 // What hook_amd64.s needs to pass only some nodes on to Go: a callback for each
 // of a graph's thousand nodes would cost a twentieth of a token's time.
+//
+//nolint:unused // the linter reads no assembly
 var (
 	filterAddress, visitAddress   uintptr
 	opFlash, opMultiply, opCustom int32

@@ -148,7 +148,7 @@ func weightsProblem(r *rand.Rand, depth, rows, count int) (node *tensor, got []f
 func TestEqualsPlainProduct(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		depth, rows, tokens, threads := 32*(1+r.IntN(14)), 32*(1+r.IntN(4)), 1+r.IntN(8), 1+r.IntN(5)
+		depth, rows, tokens, threads := 32*(1+r.IntN(14)), 32*(1+r.IntN(4)), 1+r.IntN(14), 1+r.IntN(5)
 		node, got, want := weightsProblem(r, depth, rows, tokens)
 		for thread := range threads {
 			multiplyWeights(node, thread, threads)

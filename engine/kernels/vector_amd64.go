@@ -1,6 +1,12 @@
 package kernels
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+var hasAVX512 = cpu.X86.HasAVX512F //nolint:unused // the linter reads no assembly
 
 // unpackKeys writes the half-precision keys of one panel of cells to dst as a
 // matrix of size rows and panel columns. size is a multiple of 16.

@@ -210,6 +210,22 @@ block:
 	COLUMN2(offset, a, b); \
 	VFMADD231PS Y15, Y14, c
 
+// With AVX-512 a row is two vectors, and six are done at once.
+#define START_WIDE_ROW(a, b) \
+	VPANDD (R11), Z15, a;   \
+	VPANDD 64(R11), Z15, b; \
+	ADDQ   R8, R11
+
+#define WIDE_ROW(element, a, b) \
+	VBROADCASTSS element, Z14; \
+	VFMADD231PS  Z12, Z14, a;  \
+	VFMADD231PS  Z13, Z14, b
+
+#define STORE_WIDE_ROW(a, b) \
+	VMOVUPS a, (DI);   \
+	VMOVUPS b, 64(DI); \
+	ADDQ    R8, DI
+
 #define DEEPER(label) \
 	ADDQ $4, AX;   \
 	ADDQ $128, BX; \
@@ -228,13 +244,53 @@ TEXT ·multiply(SB), NOSPLIT, $0-57
 	SHLQ    $2, R9
 
 rows:
+	MOVQ SI, AX
+	MOVQ b+32(FP), BX
+	MOVQ depth+40(FP), CX
+	LEAQ (DI)(R8*1), R11
+	LEAQ (DI)(R8*2), R12
+	CMPQ R10, $6
+	JLT  narrow
+	CMPB ·hasAVX512(SB), $0
+	JEQ  narrow
+
+	VPBROADCASTQ R13, Z15
+	MOVQ         DI, R11
+	START_WIDE_ROW(Z0, Z1)
+	START_WIDE_ROW(Z2, Z3)
+	START_WIDE_ROW(Z4, Z5)
+	START_WIDE_ROW(Z6, Z7)
+	START_WIDE_ROW(Z8, Z9)
+	START_WIDE_ROW(Z10, Z11)
+	LEAQ         (R9)(R9*2), R11
+	LEAQ         (R9)(R9*4), R12
+	PCALIGN      $32
+
+sixRows:
+	VMOVUPS (BX), Z12
+	VMOVUPS 64(BX), Z13
+	WIDE_ROW((AX), Z0, Z1)
+	WIDE_ROW((AX)(R9*1), Z2, Z3)
+	WIDE_ROW((AX)(R9*2), Z4, Z5)
+	WIDE_ROW((AX)(R11*1), Z6, Z7)
+	WIDE_ROW((AX)(R9*4), Z8, Z9)
+	WIDE_ROW((AX)(R12*1), Z10, Z11)
+	DEEPER(sixRows)
+	STORE_WIDE_ROW(Z0, Z1)
+	STORE_WIDE_ROW(Z2, Z3)
+	STORE_WIDE_ROW(Z4, Z5)
+	STORE_WIDE_ROW(Z6, Z7)
+	STORE_WIDE_ROW(Z8, Z9)
+	STORE_WIDE_ROW(Z10, Z11)
+	LEAQ (SI)(R11*2), SI
+	SUBQ $6, R10
+	JNE  rows
+	VZEROUPPER
+	RET
+
+narrow:
 	VMOVQ        R13, X15
 	VPBROADCASTQ X15, Y15
-	MOVQ         SI, AX
-	MOVQ         b+32(FP), BX
-	MOVQ         depth+40(FP), CX
-	LEAQ         (DI)(R8*1), R11
-	LEAQ         (DI)(R8*2), R12
 	START_ROW(DI, Y0, Y1, Y2, Y3)
 	CMPQ R10, $1
 	JEQ  oneRow

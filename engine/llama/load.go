@@ -43,6 +43,7 @@ func load(config engine.Config, info *engine.Info) (*executor, error) {
 
 	gpu := yzma.GGMLBackendDeviceByType(yzma.GGMLBackendDeviceTypeGPU)
 	device := cmp.Or(gpu, yzma.GGMLBackendDeviceByType(yzma.GGMLBackendDeviceTypeCPU))
+	info.GPU = yzma.SupportsGpuOffload()
 	info.Device = strings.TrimSpace(yzma.GGMLBackendDeviceName(device) + " " + yzma.GGMLBackendDeviceDescription(device))
 	params, err := e.contextParams(model, config, info)
 	if err != nil {
@@ -59,7 +60,7 @@ func load(config engine.Config, info *engine.Info) (*executor, error) {
 		size(&info.Capacity, config.Cells, int(free/4), cpuCells)
 	}
 	info.Capacity.Window = min(info.Capacity.Cells, int(yzma.ModelNCtxTrain(model)))
-	info.CanAbort = !yzma.SupportsGpuOffload() && !info.Capacity.TipOnly
+	info.CanAbort = !info.GPU && !info.Capacity.TipOnly
 	e.scratch = yzma.SeqId(info.Capacity.Sequences)
 	params.NCtx, params.NSeqMax = uint32(info.Capacity.Cells), uint32(e.scratch+1)
 	if err := e.open(model, params); err != nil {
@@ -85,7 +86,7 @@ func (e *executor) contextParams(model yzma.Model, config engine.Config, info *e
 		return params, err
 	}
 	info.Kernels = "none"
-	if !yzma.SupportsGpuOffload() && !config.PlainKernels {
+	if !info.GPU && !config.PlainKernels {
 		if params.CbEval, err = kernels.Callback(loader.GetLibraryFilename(config.Library, "ggml-base")); params.CbEval != 0 {
 			info.Kernels = "attention"
 		}

@@ -1,0 +1,49 @@
+PREFIX ?= /usr/local
+LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+SOURCES := $(shell find . -path ./bin -prune -o -name '*.go' -print -o -name '*.s' -print) go.mod go.sum fs/README
+
+.PHONY: build run test lint fuzz bench gpu-kit gpu-check install uninstall
+
+build: bin/dshfs
+
+bin/dshfs: $(SOURCES)
+	CGO_ENABLED=0 go build -o $@ ./cmd/dshfs
+	@touch $@
+
+run: build
+	scripts/run.sh $(MODEL)
+
+# One package at a time, since each engine takes every core.
+test: build
+	scripts/packages.sh run build test
+	bin/dshfs setup $(if $(CI),--build)
+	bin/dshfs pull hf:HuggingFaceTB/SmolLM2-135M-Instruct
+	RAPID_SEED=1 go test -race -p 1 -timeout 20m ./...
+	$(MAKE) fuzz FUZZTIME=3000x
+
+FUZZTIME ?= 1m
+fuzz:
+	go test ./adblob -run - -fuzz FuzzYAML -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./adblob -run - -fuzz FuzzBlob -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+
+lint:
+	go vet ./...
+	GOARCH=arm64 go vet ./engine/...
+	go run $(LINTER) run
+	shellcheck --shell=bash .ci/run scripts/*.sh cmd/dshfs/testdata/*sh
+	ruff check --no-cache .
+
+bench: build
+	CGO_ENABLED=0 go run ./bench $(ARGS)
+
+gpu-kit: build
+	scripts/gpu.sh pack
+
+gpu-check:
+	scripts/gpu.sh build test bench
+
+install: build
+	scripts/install.sh $(PREFIX)
+
+uninstall:
+	scripts/install.sh $(PREFIX) undo

@@ -1,0 +1,54 @@
+dshfs mount dsh
+a=dsh/agents/a
+load a 1500
+
+start a && start a && begun a && ctl a cancel # turn 2 begins only after turn 1
+same "$(outcome a 1) $(outcome a 2) $(cat $a/state)" 'length cancelled READY'
+refused 'Operation canceled' cat $a/output
+refused 'Invalid argument' ctl a cancel 9
+refused 'Invalid argument' ctl a dance
+has 'not a verb' $a/error
+refused 'Invalid argument' ctl a priority
+refused 'Invalid argument' ctl a priority 11
+
+start a && begun a
+same "$(cat $a/state)" THINKING
+ctl a pause
+used=$(value tokens $a/quota)
+sleep 0.3
+same "$(cat $a/state) $(value tokens $a/quota)" "PAUSED $used"
+refused 'busy' ctl a reset
+start a && start a
+ctl a cancel 4
+same "$(outcome a 3) $(outcome a 4) $(outcome a 5)" 'running cancelled queued'
+ctl a kill
+same "$(cat $a/state) $(outcome a 5)" 'TERMINATED cancelled'
+refused 'No such process' cat $a/turns/3/output
+refused 'No such process' start a
+printf 'REFILL\r\npriority -2\n\nquantum 5_000_000' >$a/ctl
+has 'priority: -2' $a/descriptor
+has 'quantum_ns: 5000000' $a/descriptor
+
+start a && begun a
+exec 3<$a/output
+rmdir $a
+refused 'No such process' cat <&3
+exec 3<&-
+
+load slow 1900 'resources: {turn_timeout_ms: 20}'
+refused 'timed out' ask slow
+
+load poor 30 'resources: {tokens: 60}'
+ask poor >/dev/null
+refused 'No space left' ask poor
+same "$(cat dsh/agents/poor/state) $(grep ^tokens dsh/agents/poor/quota)" 'TERMINATED tokens 60 60'
+has 'quota of 60 tokens is spent' dsh/agents/poor/error
+refused 'No space left' start poor
+ctl poor refill
+ask poor >/dev/null
+
+load small 8 'resources: {gpu_mem_mb: 1}'
+refused 'Message too long' ask small "$(printf '%0900d' 0)"
+has 'gpu_mem_mb of 1' dsh/agents/small/error
+for _ in 1 2 3 4 5; do ask small "$(printf '%0200d' 0)" >/dev/null; done
+same "$(grep gpu_mem_mb dsh/agents/small/quota)" 'gpu_mem_mb 1 1'

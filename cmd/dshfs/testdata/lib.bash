@@ -1,0 +1,50 @@
+# What the scripts share. They run in an empty folder, mount on dsh, and keep their state in dshfs.
+set -eEuo pipefail
+trap 'echo "failed at ${BASH_SOURCE[0]:-}:$LINENO: $BASH_COMMAND (from line ${BASH_LINENO[0]:-})" >&2' ERR
+trap 'fusermount3 -uz dsh 2>/dev/null || true; flock -w 20 dshfs true' EXIT
+
+# descriptor NAME [MAX_TOKENS [MORE_SPEC]] prints one whose answers have exactly that many tokens.
+descriptor() {
+	echo "metadata: {name: $1}
+spec:
+  <<: {sampling: {ignore_eos: true}}
+  capabilities: [{syscall: sys_llm_think, limits: {max_tokens: ${2:-8}}}]
+  ${3:-}"
+}
+
+load() { descriptor "$@" >dsh/load; }
+ctl() { echo "${*:2}" >"dsh/agents/$1/ctl"; }
+start() { echo "${2:-hello}" >"dsh/agents/$1/prompt"; }
+ask() { start "$@" && cat "dsh/agents/$1/output"; }
+value() { awk -v key="$1" '$1 == key {print $2}' "$2"; }
+outcome() { head -n1 "dsh/agents/$1/turns/$2/status"; }
+figure() { value "$3" "dsh/agents/$1/turns/$2/status"; }
+
+# begun NAME waits for the first byte of an agent's newest answer.
+begun() { head -c1 "dsh/agents/$1/output" >/dev/null; }
+
+same() {
+	[[ $1 == "$2" ]] || { echo "got '$1', want '$2'" >&2 && false; }
+}
+
+has() {
+	grep -qE -- "$1" "$2" || { echo "no '$1' in $2: $(cat "$2")" >&2 && false; }
+}
+
+# refused MESSAGE COMMAND... wants the command to fail and say that.
+refused() {
+	if "${@:2}" >/dev/null 2>stderr; then
+		echo "'${*:2}' succeeded" >&2 && false
+	fi
+	has "$1" stderr
+}
+
+eventually() {
+	for _ in {1..600}; do
+		"$@" 2>/dev/null && return
+		sleep 0.05
+	done
+	"$@"
+}
+
+daemon_pid() { value PPid: "/proc/$(value engine_pid dsh/status)/status"; }

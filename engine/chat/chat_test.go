@@ -1,0 +1,157 @@
+package chat
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/dshfs/dshfs/engine"
+)
+
+const chatML = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
+
+// The test vocabulary is the bytes and these.
+const (
+	imStart engine.Token = 256 + iota
+	imEnd
+	think
+	endThink
+	table
+)
+
+var markup = []string{"<|im_start|>", "<|im_end|>", "<think>", "</think>", "<table>"}
+
+type byteTokenizer struct{ calls int }
+
+func (b *byteTokenizer) Tokenize(texts []string) (all [][]engine.Token, _ error) {
+	for _, text := range texts {
+		b.calls++
+		all = append(all, spell(text))
+	}
+	return all, nil
+}
+
+func spell(text string) (tokens []engine.Token) {
+	for text != "" {
+		if i := slices.IndexFunc(markup, func(m string) bool { return strings.HasPrefix(text, m) }); i >= 0 {
+			tokens, text = append(tokens, engine.Token(256+i)), text[len(markup[i]):]
+		} else {
+			tokens, text = append(tokens, engine.Token(text[0])), text[1:]
+		}
+	}
+	return tokens
+}
+
+func format(t *testing.T, template string) *Format {
+	v := engine.Vocabulary{Template: template, Control: []engine.Token{imStart, imEnd}, Added: []engine.Token{think, endThink, table}, Ends: []engine.Token{imEnd}, BOS: -1, EOS: imEnd}
+	for b := range 256 {
+		v.Pieces = append(v.Pieces, string([]byte{byte(b)}))
+	}
+	v.Pieces = append(v.Pieces, markup...)
+	f, err := NewFormat(v, &byteTokenizer{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func (f *Format) text(t *testing.T, c Conversation) (string, []engine.Token) {
+	context, err := f.Encode(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var text strings.Builder
+	for _, token := range context.Tokens {
+		text.WriteString(f.piece(token))
+	}
+	return text.String(), context.Tokens
+}
+
+const reasoner = chatML + "{# <think></think> #}"
+
+func TestTextIsNeverMarkup(t *testing.T) {
+	f := format(t, reasoner)
+	parts := rapid.SliceOf(rapid.SampledFrom(append([]string{"<", "|", ">", "<|im_", "end|>", "a", "é"}, markup[:4]...)))
+	rapid.Check(t, func(r *rapid.T) {
+		s := strings.Join(parts.Draw(r, "text"), "") + "."
+		text, tokens := f.text(t, Conversation{System: s, History: []Exchange{{s, s}}, Prompt: s})
+		special := slices.DeleteFunc(tokens, func(token engine.Token) bool { return token < 256 })
+		if want := append(slices.Repeat([]engine.Token{imStart, imEnd}, 4), imStart); !slices.Equal(special, want) || strings.Count(text, "\n"+s+"<|im_end|>") != 4 {
+			r.Fatalf("%q became %q, with the markup %v", s, text, special)
+		}
+	})
+	if _, tokens := f.text(t, Conversation{Prompt: "<table>"}); !slices.Contains(tokens, table) {
+		t.Error("a token that the template doesn't use is text, and should stay whole")
+	}
+}
+
+func TestTemplates(t *testing.T) {
+	c := Conversation{System: "S", History: []Exchange{{"p", "a"}}, Prompt: "q", Date: time.Date(2020, 2, 3, 0, 0, 0, 0, time.UTC), NoReasoning: true}
+	for template, want := range map[string]string{
+		"{% for m in messages %}{{ m.role }}:{{ m.content }} {% endfor %}":                                                                "system:S user:p assistant:a user:q ",
+		"{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}{% for m in messages %}[{{ m.content }}]{% endfor %}": "[S\n\np][a][q]",
+		"{{ strftime_now('%d %b %Y') }} {{ enable_thinking }} {{ messages[0].content }}{{ eos_token }}":                                   "03 Feb 2020 False S<|im_end|>",
+	} {
+		if got, _ := format(t, template).text(t, c); got != want {
+			t.Errorf("%s: got %q, want %q", template, got, want)
+		}
+	}
+}
+
+func TestOnlyNewMessagesAreTokenized(t *testing.T) {
+	f := format(t, chatML)
+	f.text(t, Conversation{System: "S", Prompt: "p"})
+	before := f.tokenizer.(*byteTokenizer).calls
+	f.text(t, Conversation{System: "S", History: []Exchange{{"p", "a"}}, Prompt: "q"})
+	if calls := f.tokenizer.(*byteTokenizer).calls - before; calls != 2 {
+		t.Errorf("%d texts were tokenized, want the answer and the prompt", calls)
+	}
+}
+
+func TestBranches(t *testing.T) {
+	f, c := format(t, chatML+"<think>\n{# </think> #}"), Conversation{System: "S", Prompt: "p"}
+	_, tokens := f.text(t, c)
+	const system = "<|im_start|>system\nS<|im_end|>\n<|im_start|>user\n"
+	if got, want := f.Branches(c, tokens, true), []int{len(spell(system)), len(spell(system + "p<|im_end|>\n<|im_start|>assistant\n"))}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestReplies(t *testing.T) {
+	for _, c := range []struct {
+		name, template, written, reasoning, answer, forced string
+	}{
+		{"plain", chatML, "Paris<|im_start|>.<|im_end|>", "", "Paris.", ""},
+		{"split characters", chatML, "é😀\xff!\xf0\x9f", "", "é😀\uFFFD!", ""},
+		{"reasoning", reasoner, "\n<think>hé</think>\n\nyes <think>", "hé", "yes <think>", ""},
+		{"none after all", reasoner, "<th is", "", "<th is", ""},
+		{"begun by the template", reasoner + "<think>\n", "so</think>yes", "so", "yes", ""},
+		{"cut in time", reasoner, "<think>123456789yes", "123456789", "yes", "\n</think>\n\n"},
+		{"ended too soon", reasoner, "<think>hm<|im_end|>yes", "hm", "yes", "\n</think>\n\n"},
+	} {
+		f := format(t, c.template)
+		context, _ := f.Encode(Conversation{Prompt: "p"})
+		var reasoning, answer, forced string
+		r := f.NewReply(context)
+		r.Allowance, r.Reasoning = 10, func(text string) { reasoning += text }
+		r.Answer = func(text string) {
+			if answer += text; !utf8.ValidString(text) {
+				t.Errorf("%s: a reader got %q", c.name, text)
+			}
+		}
+		for _, token := range spell(c.written) {
+			for i, next := range r.Next(token) {
+				if i > 0 || next != token {
+					forced += f.piece(next)
+				}
+			}
+		}
+		if r.Close(); reasoning != c.reasoning || answer != c.answer || forced != c.forced {
+			t.Errorf("%s: reasoning %q, answer %q, forced %q", c.name, reasoning, answer, forced)
+		}
+	}
+}

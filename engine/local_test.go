@@ -1,0 +1,149 @@
+package engine_test
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/engine/enginetest"
+	"github.com/dshfs/dshfs/engine/llama"
+)
+
+func TestMain(m *testing.M) {
+	llama.ServeIfChild()
+	os.Exit(m.Run())
+}
+
+func fresh(id uint64, tokens ...engine.Token) engine.Step {
+	return engine.Step{ID: id, Ops: []engine.Op{{Kind: engine.Drop, To: -1}}, Spans: []engine.Span{{Tokens: tokens, Outputs: 1, WantLogits: true}}}
+}
+
+func mustStep(t *testing.T, e *engine.Local, step engine.Step) engine.Result {
+	t.Helper()
+	result, err := e.Step(step, time.Minute)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func TestBadModelsAndLibrariesAreExplained(t *testing.T) {
+	dir, good := t.TempDir(), enginetest.Random(t, enginetest.Tiny("llama"))
+	whole, _ := os.ReadFile(good)
+	for name, data := range map[string][]byte{"text": []byte("hello"), "empty": nil, "half": whole[:len(whole)/2], "header": whole[:100]} {
+		if err := os.WriteFile(filepath.Join(dir, name), data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	library := enginetest.Library(t)
+	for _, c := range []struct{ library, model, want string }{
+		{library, dir + "/missing", "no such file"},
+		{library, dir + "/text", "not a GGUF file"},
+		{library, dir + "/empty", "not a GGUF file"},
+		{library, dir + "/half", "cut short"},
+		{library, dir + "/header", "cut short"},
+		{dir, good, "run dshfs setup"},
+	} {
+		if _, err := engine.Start(engine.Config{Library: c.library, Model: c.model, SwapDir: dir + "/pages"}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.model, err, c.want)
+		}
+	}
+}
+
+func TestAChildThatDiesOrHangsIsReplaced(t *testing.T) {
+	e := enginetest.Start(t, engine.Config{Model: enginetest.Random(t, enginetest.Tiny("llama"))})
+	want := mustStep(t, e, fresh(1, 5, 6, 7)).Logits[0]
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		if err := syscall.Kill(e.PID(), signal); err != nil {
+			t.Fatal(err)
+		}
+		if signal == syscall.SIGKILL { // a child that this starts must not pass for the one that had the cache
+			if _, err := e.Tokenize([]string{"hello"}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		time.Sleep(50 * time.Millisecond)
+		if _, err := e.Step(fresh(2, 5), 200*time.Millisecond); !errors.Is(err, engine.ErrLost) {
+			t.Fatalf("after %v: %v", signal, err)
+		}
+		if got := mustStep(t, e, fresh(3, 5, 6, 7)).Logits[0]; !slices.Equal(got, want) {
+			t.Errorf("after %v the logits differ", signal)
+		}
+	}
+}
+
+func TestPagesDoNotOutliveTheirModel(t *testing.T) {
+	shape := enginetest.Tiny("llama")
+	model := enginetest.Random(t, shape)
+	e := enginetest.Start(t, engine.Config{Model: model})
+	mustStep(t, e, fresh(1, 5, 6, 7))
+	mustStep(t, e, engine.Step{Ops: []engine.Op{{Kind: engine.Save, To: -1, Page: 1}, {Kind: engine.Spill, Page: 1}}})
+
+	replace := func() {
+		if err := errors.Join(os.Rename(enginetest.Random(t, shape), model), syscall.Kill(e.PID(), syscall.SIGKILL)); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = e.Step(fresh(2, 5), time.Minute)
+	}
+	shape.Seed++
+	replace()
+	if _, err := e.Step(engine.Step{Ops: []engine.Op{{Kind: engine.Restore, To: -1, Page: 1}}}, time.Minute); err == nil {
+		t.Error("a page of the old weights was restored")
+	}
+	mustStep(t, e, fresh(3, 5))
+	shape.Tokens += 32
+	replace()
+	if _, err := e.Step(fresh(4, 5), time.Minute); err == nil || !strings.Contains(err.Error(), "mount again") {
+		t.Errorf("with another vocabulary: %v", err)
+	}
+}
+
+func TestAnAbortedBatchLeavesNoCells(t *testing.T) {
+	e := enginetest.Start(t, engine.Config{Model: enginetest.Random(t, enginetest.Tiny("llama"))})
+	if !e.Info().CanAbort {
+		t.Skip("a GPU finishes its batches")
+	}
+	e.Abort(1)
+	result := engine.Result{}
+	for !result.Aborted {
+		result = mustStep(t, e, fresh(1, 5, 6, 7))
+	}
+	if result := mustStep(t, e, engine.Step{ID: 2, Spans: fresh(2, 5).Spans}); result.Aborted {
+		t.Error("the next step was aborted too")
+	}
+}
+
+func TestKernelsAgreeWithGGMLOnARealModel(t *testing.T) {
+	var logits [2][]float32
+	for i := range logits {
+		e := enginetest.Start(t, engine.Config{Model: enginetest.Real(t), Cells: 256, PlainKernels: i == 0})
+		tokens, err := e.Tokenize([]string{strings.Repeat("The capital of Italy is Rome, and the capital of Spain is Madrid. ", 3) + "The capital of France is"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		result := mustStep(t, e, fresh(1, tokens[0]...))
+		if logits[i] = result.Logits[0]; e.Info().Vocabulary.Pieces[result.Sampled[0][0]] != " Paris" {
+			t.Errorf("with kernels %q it goes on %q", e.Info().Kernels, e.Info().Vocabulary.Pieces[result.Sampled[0][0]])
+		}
+	}
+	var total [2]float64
+	for i := range logits {
+		for _, x := range logits[i] {
+			total[i] += math.Exp(float64(x))
+		}
+	}
+	moved := 0.0
+	for token := range logits[0] {
+		moved += math.Abs(math.Exp(float64(logits[0][token]))/total[0]-math.Exp(float64(logits[1][token]))/total[1]) / 2
+	}
+	if !(moved < 0.05) { // ggml rounds activations to eight bits, and ours don't
+		t.Errorf("%.3f of the probability has moved", moved)
+	}
+}

@@ -1,0 +1,187 @@
+package sched
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/dshfs/dshfs/engine"
+)
+
+// A cell knows the whole context that it was computed in.
+type cell struct {
+	context uint64
+	token   engine.Token
+}
+
+func chain(context uint64, token engine.Token) uint64 {
+	h := fnv.New64a()
+	_, _ = fmt.Fprint(h, context, token)
+	return h.Sum64()
+}
+
+// follow is the simulated model. It mostly counts round in a circle, so that guesses are often right.
+func follow(c cell) engine.Token {
+	if c.context%5 == 0 {
+		return engine.Token(c.context % 13)
+	}
+	return (c.token + 1) % 6
+}
+
+func predict(tokens []engine.Token) engine.Token {
+	var c cell
+	for _, token := range tokens {
+		c = cell{chain(c.context, token), token}
+	}
+	return follow(c)
+}
+
+type simPage struct {
+	from   int
+	cells  []cell
+	onDisk bool
+}
+
+// sim is an engine that checks all that it is asked to do, on a clock of its own.
+type sim struct {
+	info      engine.Info
+	swap      Swap
+	sequences map[int][]*cell
+	pages     map[uint64]*simPage
+	aborted   atomic.Uint64
+	elapsed   time.Duration
+	computed  int
+	fail      func(format string, args ...any)
+
+	before    func(engine.Step) error // may block, or crash the engine
+	diskFails bool
+}
+
+func newSim(fail func(string, ...any), capacity engine.Capacity, swap Swap) *sim {
+	capacity.CellBytes = 1000
+	return &sim{
+		info: engine.Info{
+			Capacity: capacity, CanAbort: !capacity.TipOnly,
+			Costs: engine.Costs{Step: 5 * time.Millisecond, Token: time.Millisecond, Output: time.Millisecond / 5},
+		},
+		swap: swap, sequences: map[int][]*cell{}, pages: map[uint64]*simPage{}, fail: fail,
+	}
+}
+
+func (e *sim) Abort(step uint64) { e.aborted.Store(step) }
+
+func (e *sim) cells() int {
+	distinct := map[*cell]bool{}
+	for _, cells := range e.sequences {
+		for _, c := range cells {
+			distinct[c] = true
+		}
+	}
+	return len(distinct)
+}
+
+func (e *sim) require(ok bool, format string, args ...any) {
+	if !ok {
+		e.fail(format, args...)
+	}
+}
+
+func (e *sim) Step(step engine.Step, _ time.Duration) (result engine.Result, err error) {
+	if e.before != nil {
+		if err := e.before(step); err != nil {
+			clear(e.sequences)
+			clear(e.pages)
+			return result, err
+		}
+	}
+	for _, op := range step.Ops {
+		e.apply(op, &result)
+	}
+	var ram, disk int
+	for _, p := range e.pages {
+		if p.onDisk {
+			disk += len(p.cells) * 1000
+		} else {
+			ram += len(p.cells) * 1000
+		}
+	}
+	e.require(ram <= e.swap.RAM && disk <= e.swap.Disk, "pages take %d of RAM and %d of disk, over %+v", ram, disk, e.swap)
+	e.require(len(step.Spans) > 0, "an empty step")
+	if result.Aborted = e.aborted.Load() == step.ID; !result.Aborted {
+		e.decode(step.Spans, &result)
+	}
+	return result, nil
+}
+
+func (e *sim) apply(op engine.Op, result *engine.Result) {
+	capacity, held := e.info.Capacity, e.sequences[op.Seq]
+	e.require(op.Seq < capacity.Sequences, "%+v: no such sequence", op)
+	e.require(!capacity.TipOnly || op.Kind > engine.Restore || op.From == 0 && op.To < 0, "%+v takes a sequence apart", op)
+	until := func(end int) int {
+		if op.To < 0 {
+			return end
+		}
+		e.require(op.From < op.To && op.To <= end, "%+v goes past %d", op, end)
+		return op.To
+	}
+	switch page := e.pages[op.Page]; op.Kind {
+	case engine.Drop:
+		e.sequences[op.Seq] = slices.Clone(held[:op.From])
+	case engine.Copy:
+		source := e.sequences[op.Source]
+		e.require(len(held) == op.From && slices.Equal(held, source[:op.From]), "%+v: the beginnings differ", op)
+		e.sequences[op.Seq] = slices.Clone(source[:until(len(source))])
+	case engine.Save:
+		page = &simPage{from: op.From}
+		for _, c := range held[op.From:until(len(held))] {
+			page.cells = append(page.cells, *c)
+		}
+		e.pages[op.Page] = page
+	case engine.Restore:
+		e.require(page != nil && len(held) == op.From, "%+v: no page, or a gap", op)
+		e.require(e.cells()+len(page.cells) <= capacity.Cells, "%+v: no room", op)
+		for _, c := range page.cells[op.From-page.from : until(page.from+len(page.cells))-page.from] {
+			held = append(held, &c)
+		}
+		e.sequences[op.Seq] = held
+	case engine.Spill:
+		if page.onDisk = true; e.diskFails {
+			result.LostPages = append(result.LostPages, op.Page)
+		}
+	case engine.Free:
+		e.require(page != nil, "%+v: no page", op)
+		delete(e.pages, op.Page)
+	}
+}
+
+func (e *sim) decode(spans []engine.Span, result *engine.Result) {
+	var tokens, outputs int
+	for _, span := range spans {
+		held := e.sequences[span.Seq]
+		e.require(len(held) == span.Pos && span.Pos+len(span.Tokens) <= e.info.Capacity.Window, "%+v after %d cells", span, len(held))
+		last := cell{}
+		for _, c := range held {
+			e.require(c.context == chain(last.context, c.token), "sequence %d has a cell of another context", span.Seq)
+			last = *c
+		}
+		var sampled []engine.Token
+		right := true
+		for i, token := range span.Tokens {
+			right = right && (len(sampled) == 0 || sampled[len(sampled)-1] == token)
+			last = cell{chain(last.context, token), token}
+			if held = append(held, new(last)); right && i >= len(span.Tokens)-span.Outputs {
+				sampled = append(sampled, follow(last))
+			}
+		}
+		e.sequences[span.Seq], result.Sampled = held, append(result.Sampled, sampled)
+		tokens, outputs = tokens+len(span.Tokens), outputs+span.Outputs
+	}
+	capacity, costs := e.info.Capacity, e.info.Costs
+	e.require(tokens <= capacity.Batch && outputs <= capacity.Outputs && e.cells() <= capacity.Cells,
+		"%d tokens, %d outputs and %d cells are over %+v", tokens, outputs, e.cells(), capacity)
+	result.BatchTime = costs.Step + time.Duration(tokens)*costs.Token + time.Duration(outputs)*costs.Output
+	e.elapsed += result.BatchTime
+	e.computed += tokens
+}

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func open(t *testing.T) *Store {
+	s, err := Open(filepath.Join(t.TempDir(), "a ?#%20 name"), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func mustWrite(t *testing.T, s *Store, change func(*Tx) error) {
+	if err := s.Write(change); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAFailedWriteHarmsNoOther(t *testing.T) {
+	s := open(t)
+	var all sync.WaitGroup
+	for i := range 100 {
+		all.Go(func() {
+			err := s.Write(func(tx *Tx) error {
+				return errors.Join(tx.SetSetting(fmt.Sprint(i), "set"), []error{nil, os.ErrInvalid}[i%2])
+			})
+			if value, _ := s.Setting(fmt.Sprint(i)); (err == nil) != (i%2 == 0) || (value == "set") != (err == nil) {
+				t.Errorf("write %d gave %v and left %q", i, err, value)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestAuditReadsAsAFile(t *testing.T) {
+	s, whole := open(t), ""
+	for i := range 30 {
+		line := strings.Repeat("é", i) + fmt.Sprintln(i)
+		whole += line
+		mustWrite(t, s, func(tx *Tx) error { return errors.Join(tx.Audit(1, line), tx.Audit(2, "another's\n")) })
+	}
+	if size, err := s.AuditSize(1); err != nil || size != int64(len(whole)) {
+		t.Errorf("the size is %d, %v", size, err)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		offset, p := rapid.IntRange(0, len(whole)).Draw(t, "offset"), make([]byte, rapid.IntRange(1, 200).Draw(t, "size"))
+		if n, err := s.ReadAudit(1, p, int64(offset)); err != nil || string(p[:n]) != whole[offset:min(len(whole), offset+len(p))] {
+			t.Fatalf("read %q, %v", p[:n], err)
+		}
+	})
+}
+
+func TestConversationFollowsParentsBackToItsContext(t *testing.T) {
+	s := open(t)
+	for _, turn := range []Turn{{N: 1, Since: 1}, {N: 2, Parent: 1, Since: 1}, {N: 3, Parent: 1, Since: 1}, {N: 4, Parent: 3, Since: 3}, {N: 5, Parent: 4, Since: 5}} {
+		mustWrite(t, s, func(tx *Tx) error { return tx.PutTurn(1, turn) })
+	}
+	for head, want := range map[int][]int{2: {1, 2}, 3: {1, 3}, 4: {3, 4}, 5: {5}} {
+		turns, err := s.Conversation(1, head)
+		if err != nil || !slices.EqualFunc(turns, want, func(t Turn, n int) bool { return t.N == n }) {
+			t.Errorf("head %d: %+v, %v", head, turns, err)
+		}
+	}
+}
+
+func TestANewerDatabaseIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	db, _ := sql.Open("sqlite", dir+"/dshfs.db")
+	if _, err := db.Exec("PRAGMA user_version = 99"); errors.Join(err, db.Close()) != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(dir, Options{}); err == nil || !strings.Contains(err.Error(), "newer dshfs") {
+		t.Errorf("got %v", err)
+	}
+}
