@@ -115,10 +115,16 @@ func (a *Agent) maxCells(d *adblob.Descriptor) int {
 	return max(1, (bytes-capacity.StateBytes)/max(1, capacity.CellBytes))
 }
 
-func (a *Agent) withBalance(p store.Progress) store.Progress {
-	balance := a.account.Balance()
-	p.Tokens, p.PeriodStart = balance.Tokens, balance.Since.UnixNano()
-	return p
+// write stores changes together with what the agent has used. It needs no lock.
+func (a *Agent) write(changes ...func(*store.Tx) error) error {
+	return a.table.write(func(tx *store.Tx) error {
+		balance := a.account.Balance()
+		err := tx.SetUsed(a.ID, balance.Tokens, balance.Since.UnixNano())
+		for _, change := range changes {
+			err = cmp.Or(err, change(tx))
+		}
+		return err
+	})
 }
 
 // save puts progress and any further changes on disk, and only then adopts it.
@@ -126,18 +132,11 @@ func (a *Agent) save(progress store.Progress, more ...func(*store.Tx) error) err
 	if a.closed {
 		return a.checkAlive()
 	}
-	progress = a.withBalance(progress)
-	if err := a.table.write(func(tx *store.Tx) error {
-		err := tx.SetProgress(a.ID, progress)
-		for _, change := range more {
-			err = cmp.Or(err, change(tx))
-		}
-		return err
-	}); err != nil {
-		return err
+	err := a.write(append(more, func(tx *store.Tx) error { return tx.SetProgress(a.ID, progress) })...)
+	if err == nil {
+		a.progress = progress
 	}
-	a.progress = progress
-	return nil
+	return err
 }
 
 func (a *Agent) reload(d *adblob.Descriptor) error {

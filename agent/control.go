@@ -73,15 +73,14 @@ func (a *Agent) Rewind(n int) error {
 		if len(a.active) > 0 {
 			return fault.New(fault.Busy, "turn %d has not ended; read its output first, or cancel it", a.active[0].N)
 		}
-		p.Head, a.conversation = 0, nil
-		if n == 0 {
-			return nil
+		err := a.checkTurn(n)
+		for p.Head, a.conversation = 0, nil; n > 0 && err == nil; n-- {
+			var turn store.Turn
+			if turn, err = a.table.store.Turn(a.ID, n); turn.Head != store.AsBefore {
+				p.Head = turn.Head
+				break
+			}
 		}
-		if err := a.checkTurn(n); err != nil {
-			return err
-		}
-		turn, err := a.table.store.Turn(a.ID, n)
-		p.Head = turn.Head
 		return err
 	})
 }

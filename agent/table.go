@@ -17,6 +17,7 @@ import (
 	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/sched"
 	"github.com/dshfs/dshfs/store"
 )
@@ -133,13 +134,13 @@ func (t *Table) Load(owner uint32, data []byte) error {
 	if a := t.Agent(d.Metadata.Name); a != nil {
 		return a.reload(d)
 	}
-	progress := store.Progress{Priority: d.Spec.Priority, Quantum: time.Duration(d.Spec.QuantumNS), PeriodStart: time.Now().UnixNano()}
-	return t.create(owner, d, progress, 0)
+	progress := store.Progress{Priority: d.Spec.Priority, Quantum: time.Duration(d.Spec.QuantumNS)}
+	return t.create(owner, d, progress, gate.Balance{Since: time.Now()}, 0)
 }
 
 // create stores and inserts an agent, with the turns that progress counts taken from another.
-func (t *Table) create(owner uint32, d *adblob.Descriptor, progress store.Progress, turnsOf uint32) error {
-	record := store.Agent{Owner: owner, Name: d.Metadata.Name, Descriptor: d.Blob(), Progress: progress}
+func (t *Table) create(owner uint32, d *adblob.Descriptor, progress store.Progress, used gate.Balance, turnsOf uint32) error {
+	record := store.Agent{Owner: owner, Name: d.Metadata.Name, Descriptor: d.Blob(), Progress: progress, Tokens: used.Tokens, PeriodStart: used.Since.UnixNano()}
 	if err := t.write(func(tx *store.Tx) error {
 		if err := tx.AddAgent(&record); err != nil || progress.Turns == 0 {
 			return err
@@ -175,12 +176,12 @@ func (a *Agent) Fork(name string) error {
 	if err := cmp.Or(a.checkAlive(), t.checkRoom()); err != nil {
 		return err
 	}
-	d, progress := *a.descriptor, a.withBalance(a.progress)
+	d, progress := *a.descriptor, a.progress
 	d.Metadata.Name, progress.Paused = name, false
 	if len(a.active) > 0 {
 		progress.Turns = a.active[0].N - 1
 	}
-	return t.create(a.Owner, &d, progress, a.ID)
+	return t.create(a.Owner, &d, progress, a.account.Balance(), a.ID)
 }
 
 // Remove ends an agent's turns and deletes it. Its audit records stay in the store.

@@ -186,20 +186,24 @@ func (a *Agent) finish(th *thought, record store.Turn, err error) {
 	record.Output, record.Trace = record.Output+newline, t.Trace.String()+lastEvent
 	audit := gate.Record(a.ID, adblob.Think, err, th.auditFields()...)
 
+	put := func(tx *store.Tx) error { return cmp.Or(tx.PutTurn(a.ID, record), tx.Audit(a.ID, audit)) }
+
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	progress, joins := a.progress, err == nil && th.descriptor.KeepsHistory()
-	if joins {
-		record.Parent, record.Since, progress.Head = progress.Head, t.N, t.N
-		if len(th.history) > 0 {
-			record.Since = th.history[0].N
-		}
+	if record.Head = a.progress.Head; a.active[0] != t {
+		record.Head = store.AsBefore
 	}
-	record.Head = progress.Head
-	saveErr := a.save(progress, func(tx *store.Tx) error { return cmp.Or(tx.PutTurn(a.ID, record), tx.Audit(a.ID, audit)) })
-	if setFailure(&record, saveErr); saveErr == nil && joins {
-		a.conversation = append(slices.Clip(th.history), store.Turn{N: t.N, Created: record.Created, Prompt: t.Prompt, Output: record.Output})
+	switch {
+	case a.closed:
+		err = a.checkAlive()
+	case err == nil && th.descriptor.KeepsHistory():
+		err = a.join(&record, th.history, put)
+	default: // it changes nothing of the agent, so turns that end together can share a sync
+		a.mu.Unlock()
+		err = a.write(put)
+		a.mu.Lock()
 	}
+	setFailure(&record, err)
 	if err := failure(record); err != nil {
 		a.lastError = err
 	}
@@ -208,6 +212,18 @@ func (a *Agent) finish(th *thought, record store.Turn, err error) {
 	t.setStatus(record)
 	t.Trace.end(lastEvent, nil)
 	t.Output.end(newline, failure(record))
+}
+
+// join stores a turn as the conversation's last, after the history that it saw.
+func (a *Agent) join(record *store.Turn, history []store.Turn, put func(*store.Tx) error) error {
+	conversation := append(slices.Clip(history), store.Turn{N: record.N, Created: record.Created, Prompt: record.Prompt, Output: record.Output})
+	progress := a.progress
+	record.Parent, record.Since, record.Head, progress.Head = progress.Head, conversation[0].N, record.N, record.N
+	err := a.save(progress, put)
+	if err == nil {
+		a.conversation = conversation
+	}
+	return err
 }
 
 func setFailure(record *store.Turn, err error) {

@@ -20,6 +20,8 @@ type Local struct {
 	child    atomic.Pointer[process]
 	restarts atomic.Int64
 
+	tokenizing sync.Mutex // one at a time, so that none is late for waiting on others
+
 	mu     sync.Mutex // held to replace child
 	closed bool
 }
@@ -115,12 +117,7 @@ func (l *Local) Step(step Step, patience time.Duration) (result Result, err erro
 		}
 	}
 	child := l.stepped
-	watchdog := time.AfterFunc(patience, child.kill)
-	err = child.call("Step", step, &result)
-	if !watchdog.Stop() {
-		err = fmt.Errorf("%w (silent for %v)", ErrLost, patience.Round(time.Millisecond))
-	}
-	if err != nil {
+	if err = child.callWithin(patience, "Step", step, &result); err != nil {
 		child.kill()
 		l.stepped = nil
 		if !errors.Is(err, ErrLost) {
@@ -137,12 +134,18 @@ func (l *Local) Abort(step uint64) {
 
 // Tokenize turns each text into tokens. It reads markup as markup: see engine/chat.
 func (l *Local) Tokenize(texts []string) (tokens [][]Token, err error) {
+	l.tokenizing.Lock()
+	defer l.tokenizing.Unlock()
+	patience := 10 * time.Second
+	for _, text := range texts {
+		patience += time.Duration(len(text)) * 100 * time.Microsecond
+	}
 	for range 3 {
 		var child *process
 		if child, err = l.living(); err != nil {
 			break
 		}
-		if err = child.call("Tokenize", texts, &tokens); !errors.Is(err, ErrLost) {
+		if err = child.callWithin(patience, "Tokenize", texts, &tokens); !errors.Is(err, ErrLost) {
 			break
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // ChildName is the child's argv[0]. A program that starts an engine must call
@@ -76,6 +77,16 @@ func (p *process) call(method string, request, reply any) error {
 	}
 	p.kill()
 	return p.cause
+}
+
+// callWithin ends a child that takes too long.
+func (p *process) callWithin(patience time.Duration, method string, request, reply any) error {
+	watchdog := time.AfterFunc(patience, p.kill)
+	err := p.call(method, request, reply)
+	if !watchdog.Stop() {
+		return fmt.Errorf("%w (silent for %v)", ErrLost, patience.Round(time.Millisecond))
+	}
+	return err
 }
 
 func (p *process) alive() bool {

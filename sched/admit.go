@@ -14,8 +14,15 @@ func (s *Scheduler) admit(b *batch, j *job, m match) bool {
 	c, before := s.cache, j.seq.length()
 	if j.seq == nil {
 		if j.client.idle == nil && (len(c.unused) == 0 || s.room(b) < s.headroom()) {
-			if s.makeRoom(b, j, s.headroom()) < s.headroom() || len(c.unused) == 0 && !s.evict(b, j) {
+			if s.makeRoom(b, j, s.headroom()) < s.headroom() {
 				return false
+			}
+			if len(c.unused) == 0 {
+				victim := s.victim(b, j)
+				if victim == nil {
+					return false
+				}
+				c.close(victim, true)
 			}
 			m = s.find(j)
 		}
@@ -23,7 +30,7 @@ func (s *Scheduler) admit(b *batch, j *job, m match) bool {
 	}
 	defer func() { s.countReuse(j, before) }()
 
-	for {
+	for restored := false; ; m = s.find(j) {
 		target := m.node.upTo(m.length)
 		resident, next := target, target
 		for ; !resident.resident(); resident = resident.parent {
@@ -34,17 +41,22 @@ func (s *Scheduler) admit(b *batch, j *job, m match) bool {
 		c.share(j.seq, resident)
 		switch p := next.page; {
 		case resident == target:
+			j.comeBack()
 			return true
 		case p == nil: // given up just now, for what share had to save
+		case restored && !b.forced && s.costs.paging(c.moved) > b.quantum:
+			b.paging = true
+			return false
 		case s.room(b) >= p.to-p.from:
 			c.restore(j.seq, next)
+			j.comeBack()
+			restored = true
 		case s.evict(b, j):
 		case b.forced: // the page doesn't fit beside the job's own cells
 			c.free(p)
 		default:
 			return false
 		}
-		m = s.find(j)
 	}
 }
 
@@ -66,7 +78,14 @@ func (s *Scheduler) seat(j *job) {
 	if j.seq, j.client.idle = j.client.idle, nil; j.seq == nil {
 		j.seq = s.cache.open(j.client.user)
 	}
-	j.seq.job, j.seq.owner, j.stay, j.redone = j, nil, 0, 0
+	j.seq.job, j.seq.owner = j, nil
+}
+
+// comeBack begins a new stay for a job that has had to give up cells.
+func (j *job) comeBack() {
+	if j.displaced {
+		j.displaced, j.stay, j.redone = false, 0, 0
+	}
 }
 
 // retire leaves an ended job's cells in the cache, for its client's next.
@@ -83,11 +102,22 @@ func (s *Scheduler) retire(j *job) {
 
 // checkpoint keeps a job's present state for others to start from, where a model can't go back to it later.
 func (s *Scheduler) checkpoint(j *job) {
-	c := s.cache
-	if !c.TipOnly || !slices.Contains(j.Marks, j.seq.length()) || len(c.unused) == 0 && !s.evictIdle() {
+	c, mark := s.cache, slices.Index(j.Marks, j.seq.length())
+	if !c.TipOnly || mark < 0 {
 		return
 	}
-	c.share(c.open(j.client.user), j.seq.tip)
+	var keptFor *Client
+	if mark > 0 { // it takes the place of the last turn's; the first is for any client
+		keptFor = j.client
+		if i := slices.IndexFunc(c.sequences, func(q *sequence) bool { return q.keptFor == keptFor }); i >= 0 {
+			c.close(c.sequences[i], false)
+		}
+	}
+	if len(c.unused) > 0 || s.evictIdle() {
+		q := c.open(j.client.user)
+		q.keptFor = keptFor
+		c.share(q, j.seq.tip)
+	}
 }
 
 // headroom is kept free when a job is let in, so that those running can go on a while.
@@ -109,40 +139,48 @@ func (s *Scheduler) spareCell(b *batch) bool {
 	return s.room(b) >= 1
 }
 
-func (s *Scheduler) evict(b *batch, j *job) bool { return s.evictIdle() || s.evictRunnable(b, j) }
+func (s *Scheduler) evict(b *batch, j *job) bool { return s.shrink(s.victim(b, j)) }
+func (s *Scheduler) evictIdle() bool             { return s.shrink(s.oldestIdle()) }
 
-// evictIdle pages out the least recently used sequence that has nothing to run.
-func (s *Scheduler) evictIdle() bool {
-	var oldest *sequence
+func (s *Scheduler) shrink(q *sequence) bool {
+	if q != nil {
+		s.cache.shrink(q)
+	}
+	return q != nil
+}
+
+// oldestIdle returns the least recently used sequence that has nothing to run.
+func (s *Scheduler) oldestIdle() (oldest *sequence) {
 	for _, q := range s.cache.sequences {
 		idle := q.tip != nil && (q.job == nil || q.job.client.settings.Paused && !q.job.flying)
 		if idle && (oldest == nil || q.lastUse < oldest.lastUse) {
 			oldest = q
 		}
 	}
-	if oldest != nil {
-		s.cache.close(oldest, true)
-	}
-	return oldest != nil
+	return oldest
 }
 
-// evictRunnable pages out the job that is due last, if it is due after j and has
-// run long enough to be worth its swap. That bounds the time lost to thrashing.
-func (s *Scheduler) evictRunnable(b *batch, j *job) bool {
-	var victim *job
+// victim returns who makes room for j: one that is idle, or else the job that is due last, if it
+// is due after j and has run long enough to be worth its swap. That bounds the time lost to thrashing.
+func (s *Scheduler) victim(b *batch, j *job) *sequence {
+	if idle := s.oldestIdle(); idle != nil {
+		return idle
+	}
+	var last *job
 	for _, q := range s.cache.sequences {
 		v := q.job
-		if v == nil || v == j || v.flying || victim != nil && s.queue.lead(v.client, victim.client) <= 0 {
+		if v == nil || v == j || v.flying || last != nil && s.queue.lead(v.client, last.client) <= 0 {
 			continue
 		}
 		if b.forced || s.queue.lead(v.client, j.client) > 0 && (j.client.outranks(v.client) || s.hasStayed(v)) {
-			victim = v
+			last = v
 		}
 	}
-	if victim != nil {
-		s.cache.close(victim.seq, true)
+	if last == nil {
+		return nil
 	}
-	return victim != nil
+	last.displaced = true
+	return last.seq
 }
 
 func (s *Scheduler) hasStayed(j *job) bool {

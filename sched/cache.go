@@ -12,6 +12,7 @@ type sequence struct {
 	tip     *node   // nil while unused
 	job     *job    // that runs in it
 	owner   *Client // whose idle sequence it is
+	keptFor *Client // whose conversation it is the checkpoint of
 	lastUse uint64
 }
 
@@ -77,11 +78,33 @@ func (c *cache) open(u *user) *sequence {
 	return q
 }
 
+// shrink pages out a sequence's last cells, or closes it if it has no more than a page of its own.
+func (c *cache) shrink(q *sequence) {
+	if !c.dropLastPage(q) {
+		c.close(q, true)
+	}
+}
+
+func (c *cache) dropLastPage(q *sequence) bool {
+	pos := q.length() - c.pageCells()
+	if c.TipOnly || pos <= q.private() {
+		return false
+	}
+	n := q.tip
+	for n.start >= pos {
+		n = n.parent
+	}
+	c.cut(q, n.upTo(pos), true)
+	return true
+}
+
 // close empties a sequence. With keep, the cells that only it holds go to pages where that pays.
 func (c *cache) close(q *sequence, keep bool) {
 	root := q.tip
 	for root.parent != nil {
 		root = root.parent
+	}
+	for keep && c.dropLastPage(q) {
 	}
 	if keep && c.TipOnly {
 		c.saveWhole(q, root)
@@ -110,7 +133,10 @@ func (c *cache) find(u *user, tokens []engine.Token, have *sequence) match {
 		case n.resident():
 			return !c.TipOnly || c.endingAt(n) != nil
 		default:
-			return c.costs.paging(n.page.bytes) < c.costs.computing(n.page.from, m.length)
+			for !n.parent.resident() && n.parent.page == n.page {
+				n = n.parent
+			}
+			return c.costs.paging(n.page.bytes) < c.costs.computing(n.start, m.length)
 		}
 	}, best)
 }

@@ -71,6 +71,9 @@ func (s *Scheduler) commit(b *batch, result engine.Result) {
 		s.stats.Aborted++
 		return
 	}
+	if len(b.entries) == 0 {
+		return
+	}
 	s.stats.EngineTime += result.BatchTime
 	s.stats.Computed += b.tokens
 

@@ -42,6 +42,12 @@ type pager struct {
 
 func (c *cache) bytes(cells int) int { return c.StateBytes + cells*c.CellBytes }
 
+// pageCells keeps pages small enough to move within a quantum.
+func (c *cache) pageCells() int {
+	const pageBytes = 32 << 20
+	return min(c.Cells/8, max(16, pageBytes/max(1, c.CellBytes)))
+}
+
 func (c *cache) fitsPages(from, to int) bool {
 	return c.bytes(to-from) <= max(c.ram.limit, c.disk.limit)
 }
@@ -56,7 +62,7 @@ func (c *cache) pageOut(q *sequence, leaving []*node, keep bool) {
 	for len(leaving) > 0 {
 		last := leaving[0]
 		run := 1
-		for run < len(leaving) && last.page == nil && leaving[run].page == nil {
+		for run < len(leaving) && last.page == nil && leaving[run].page == nil && last.end()-leaving[run].start <= c.pageCells() {
 			run++
 		}
 		from := leaving[run-1].start

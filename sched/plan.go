@@ -33,6 +33,7 @@ type batch struct {
 	quantum       time.Duration
 	stretched     bool // past what one who wakes should have to wait
 	forced        bool // nobody had room, so anyone may be evicted
+	paging        bool // a long context is coming in, a quantum at a time
 	noSeats       bool // a job without a sequence found no room, so others needn't try
 	priority      int  // the highest in it
 	due           time.Time
@@ -53,13 +54,13 @@ func (b *batch) count(w work) {
 	b.tokens, b.outputs = int(b.work[perToken]), int(b.work[perOutput])
 }
 
-// plan chooses the next batch. It has at least one job: there is always progress.
+// plan chooses the next batch. It has a job or brings one in: there is always progress.
 func (s *Scheduler) plan() *batch {
 	s.stats.Steps++
 	b := &batch{id: s.stats.Steps, work: work{perStep: 1}}
 	s.setBudgets(b)
 	s.fill(b)
-	if len(b.entries) == 0 {
+	if len(b.entries) == 0 && !b.paging {
 		j := s.furthest()
 		b.forced = true
 		s.makeRoom(b, j, s.headroom()/2)
@@ -90,7 +91,7 @@ func (s *Scheduler) setBudgets(b *batch) {
 		}
 	}
 	b.quantum = budget
-	if long := min(efficientStepsWorth*s.costs.step(), time.Since(s.lastArrival)/stretchPerCalm); equals && s.canAbort && long > budget {
+	if long := min(efficientStepsWorth*s.costs.step(), time.Since(s.lastArrival)/stretchPerCalm); equals && s.canAbort && !s.justAborted && long > budget {
 		budget, b.stretched = long, true
 	}
 	b.budget, b.prefillBudget = budget, budget
@@ -125,7 +126,7 @@ func (s *Scheduler) fill(b *batch) {
 
 func (s *Scheduler) full(b *batch) bool {
 	return b.tokens == s.capacity.Batch || b.outputs == s.capacity.Outputs ||
-		s.costs.of(b.work)+s.costs.of(work{perToken: 1}) > b.budget
+		s.costs.of(b.work)+s.costs.of(work{perToken: 1})+s.costs.paging(s.cache.moved) > b.budget
 }
 
 // delaysFirstToken keeps a step short when it gives its leader a first token: only others who wait for theirs may join.

@@ -18,7 +18,7 @@ import (
 func think(ctx context.Context, t *testing.T, c *Client, prompt []engine.Token, n int) ([]engine.Token, Usage, error) {
 	tokens := slices.Clone(prompt)
 	usage, err := c.Think(ctx, Request{
-		Tokens: prompt, MaxLen: len(prompt) + n - 1, Marks: []int{len(prompt) / 2},
+		Tokens: prompt, MaxLen: len(prompt) + n - 1, Marks: []int{len(prompt) / 2, len(prompt) - 1},
 		Next: func(token engine.Token) []engine.Token {
 			if want := predict(tokens); token != want {
 				t.Errorf("after %v came %d, want %d", tokens, token, want)
@@ -91,6 +91,11 @@ func randomLoad(t *testing.T, seed uint64) {
 		return nil
 	}
 	s := New(e, e.info, e.swap, Tuning{Policy: Policy(r.IntN(3)), Quantum: time.Duration(1+r.IntN(40)) * time.Millisecond})
+	if seed%3 == 0 { // so slow that a context takes several steps to come in
+		s.mu.Lock()
+		s.costs.byteNanos = 400
+		s.mu.Unlock()
+	}
 
 	prefixes := [][]engine.Token{randomTokens(r, 30), randomTokens(r, 10), {1}}
 	prefixes = append(prefixes, append(slices.Clone(prefixes[0]), randomTokens(r, 15)...))

@@ -173,6 +173,15 @@ func (q *queue) putBack() {
 	q.taken = q.taken[:0]
 }
 
+func weight(priority int) float64 { return math.Pow(weightPerLevel, float64(priority)) }
+
+// reweigh converts the engine time by which a client is ahead to a new priority.
+func (q *queue) reweigh(c *Client, priority int) {
+	if ahead := c.virtual - q.clock; ahead > 0 && priority > c.settings.Priority {
+		c.virtual = q.clock + time.Duration(float64(ahead)*weight(c.settings.Priority)/weight(priority))
+	}
+}
+
 // charge gives a client the engine time that it has just had. One that takes
 // less than it could, as a decoder beside a long prefill, doesn't save it up.
 func (q *queue) charge(c *Client, spent time.Duration) {
@@ -181,8 +190,7 @@ func (q *queue) charge(c *Client, spent time.Duration) {
 	if c.virtual >= c.boostedUntil { // it ran in its turn
 		q.clock = max(q.clock, c.virtual)
 	}
-	weight := math.Pow(weightPerLevel, float64(c.settings.Priority))
-	c.virtual = max(c.virtual, q.clock-q.quantum) + time.Duration(float64(spent)/weight)
+	c.virtual = max(c.virtual, q.clock-q.quantum) + time.Duration(float64(spent)/weight(c.settings.Priority))
 	c.user.used = max(c.user.used, q.userClock-4*q.quantum) + spent
 	c.used += spent
 	c.served = q.elapsed

@@ -147,6 +147,7 @@ func (c *Client) Configure(settings Settings) {
 	s := c.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.queue.reweigh(c, settings.Priority)
 	c.settings = settings
 	s.requeue(c)
 	if flight := s.flight; settings.Paused && slices.ContainsFunc(c.jobs, func(j *job) bool { return j.flying }) {
@@ -196,11 +197,11 @@ type job struct {
 	done    chan error
 	asked   int // the request's length
 
-	flying, ended bool
-	reached       int           // the most tokens that it has had computed
-	stay, redone  time.Duration // engine time since it got seq: on new tokens, and on those that it had lost
-	crashes       int           // of the engine, with this job in the batch
-	crashedAt     int           // the length that it must pass to be cleared
+	flying, ended, displaced bool
+	reached                  int           // the most tokens that it has had computed
+	stay, redone             time.Duration // engine time since it got seq: on new tokens, and on those that it had lost
+	crashes                  int           // of the engine, with this job in the batch
+	crashedAt                int           // the length that it must pass to be cleared
 }
 
 func (j *job) answering() bool { return len(j.Tokens) > j.asked }

@@ -136,6 +136,19 @@ func TestNothingIsRecomputedWhenMoreTakeTurnsThanFit(t *testing.T) {
 	})
 }
 
+func TestALongContextGivesWayOnlyAsFarAsNeeded(t *testing.T) {
+	simulate(t, engine.Capacity{Window: 2048, Cells: 2048, Sequences: 4, Batch: 512, Outputs: 64}, 0, func(w *world) {
+		long := w.NewClient(0)
+		tokens, _ := w.think(long, w.tokens(2030), 1)
+		if w.think(w.NewClient(0), w.tokens(50), 1); w.Stats().PagedOut > 300 {
+			t.Errorf("%d tokens made way for 50", w.Stats().PagedOut)
+		}
+		if _, usage := w.think(long, tokens, 1); usage.Reused != 2030 {
+			t.Errorf("it came back with %d tokens", usage.Reused)
+		}
+	})
+}
+
 func TestUrgentTurnStartsWithinAQuantum(t *testing.T) {
 	for policy := range Policy(len(Policies)) {
 		// Fewer sequences and cells than the load wants, so the engine is full in every way.

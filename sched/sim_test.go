@@ -108,7 +108,7 @@ func (e *sim) Step(step engine.Step, _ time.Duration) (result engine.Result, err
 		}
 	}
 	e.require(ram <= e.swap.RAM && disk <= e.swap.Disk, "pages take %d of RAM and %d of disk, over %+v", ram, disk, e.swap)
-	e.require(len(step.Spans) > 0, "an empty step")
+	e.require(len(step.Spans)+len(step.Ops) > 0, "an empty step")
 	if result.Aborted = e.aborted.Load() == step.ID; !result.Aborted {
 		e.decode(step.Spans, &result)
 	}

@@ -13,6 +13,8 @@ type Agent struct {
 	Name       string
 	Descriptor []byte // a blob
 	Progress
+	Tokens      int   // used since PeriodStart
+	PeriodStart int64 // Unix nanoseconds
 }
 
 // Progress is the part of an agent that changes as it runs.
@@ -22,20 +24,20 @@ type Progress struct {
 	Paused, Killed bool
 	Turns          int // the newest's number
 	Head           int // the last turn of its conversation, or 0
-	Tokens         int // used since PeriodStart
-	PeriodStart    int64
 }
 
-const progressColumns = "priority, quantum_ns, paused, killed, turns, head, tokens, period_start"
+const progressColumns = "priority, quantum_ns, paused, killed, turns, head"
 
 func (p *Progress) columns() []any {
-	return []any{&p.Priority, &p.Quantum, &p.Paused, &p.Killed, &p.Turns, &p.Head, &p.Tokens, &p.PeriodStart}
+	return []any{&p.Priority, &p.Quantum, &p.Paused, &p.Killed, &p.Turns, &p.Head}
 }
 
 // Agents returns them all.
 func (s *Store) Agents() ([]Agent, error) {
-	return query(s, func(a *Agent) []any { return append([]any{&a.ID, &a.Owner, &a.Name, &a.Descriptor}, a.columns()...) },
-		"SELECT id, owner, name, descriptor, "+progressColumns+" FROM agents")
+	return query(s, func(a *Agent) []any {
+		return append([]any{&a.ID, &a.Owner, &a.Name, &a.Descriptor, &a.Tokens, &a.PeriodStart}, a.columns()...)
+	},
+		"SELECT id, owner, name, descriptor, tokens, period_start, "+progressColumns+" FROM agents")
 }
 
 // AddAgent stores a new agent and sets its ID.
@@ -44,7 +46,7 @@ func (t *Tx) AddAgent(a *Agent) error {
 	if err != nil {
 		return err
 	}
-	return t.SetProgress(a.ID, a.Progress)
+	return cmp.Or(t.SetProgress(a.ID, a.Progress), t.SetUsed(a.ID, a.Tokens, a.PeriodStart))
 }
 
 // SetDescriptor replaces an agent's blob.
@@ -54,7 +56,12 @@ func (t *Tx) SetDescriptor(agent uint32, blob []byte) error {
 
 // SetProgress updates an agent.
 func (t *Tx) SetProgress(agent uint32, p Progress) error {
-	return t.exec("UPDATE agents SET ("+progressColumns+") = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?", append(p.columns(), agent)...)
+	return t.exec("UPDATE agents SET ("+progressColumns+") = (?, ?, ?, ?, ?, ?) WHERE id = ?", append(p.columns(), agent)...)
+}
+
+// SetUsed updates what an agent has used of its quota.
+func (t *Tx) SetUsed(agent uint32, tokens int, periodStart int64) error {
+	return t.exec("UPDATE agents SET (tokens, period_start) = (?, ?) WHERE id = ?", tokens, periodStart, agent)
 }
 
 // DeleteAgent removes an agent and its turns. Its audit records stay.
@@ -64,6 +71,9 @@ func (t *Tx) DeleteAgent(agent uint32) error {
 
 // Queued is the status of every stored turn that has not ended.
 const Queued = "queued"
+
+// AsBefore is the Head of a turn that ended ahead of older ones, and left the conversation to them.
+const AsBefore = -1
 
 // Turn is a prompt and what came of it. Conversations are chains of turns, so
 // that resetting and rewinding only move an agent's Head.
@@ -77,7 +87,7 @@ type Turn struct {
 	Figures string // as "key value" lines
 	Parent  int    // the turn before it in its conversation, or 0
 	Since   int    // the oldest turn that its context had room for
-	Head    int    // the agent's Head after it
+	Head    int    // the agent's Head after it, or AsBefore
 	Output  string
 	Trace   string
 }

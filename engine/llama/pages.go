@@ -43,11 +43,14 @@ func (s *pageStore) read(id uint64) ([]byte, error) {
 	return page, err
 }
 
+// spill leaves the page in RAM if it fails, since this step may yet restore it.
 func (s *pageStore) spill(id uint64) error {
-	page := s.inRAM[id]
-	delete(s.inRAM, id)
-	s.checksums[id] = crc32.ChecksumIEEE(page)
-	return os.WriteFile(s.path(id), page, 0o600)
+	s.checksums[id] = crc32.ChecksumIEEE(s.inRAM[id])
+	err := os.WriteFile(s.path(id), s.inRAM[id], 0o600)
+	if err == nil {
+		delete(s.inRAM, id)
+	}
+	return err
 }
 
 func (s *pageStore) free(id uint64) {

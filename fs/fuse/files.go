@@ -30,6 +30,7 @@ func (a *adapter) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut)
 	if in.node.Fixed { // for any other, the lookup has just waited
 		a.barrier.wait(in.path)
 	}
+	size, _ := in.node.Size(input.Uid)
 	handle, err := in.node.Open(fs.Access{User: input.Uid, Write: mode != syscall.O_RDONLY})
 	if err != nil {
 		return status(err)
@@ -45,6 +46,9 @@ func (a *adapter) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut)
 	out.Fh, out.OpenFlags = a.lastID, fuse.FOPEN_DIRECT_IO
 	if mode == syscall.O_RDONLY {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
+		if size > 0 && size%fs.OpenEnded == 0 { // or tail would seek to an end that isn't there
+			out.OpenFlags |= fuse.FOPEN_NONSEEKABLE
+		}
 	}
 	return fuse.OK
 }
@@ -52,7 +56,7 @@ func (a *adapter) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut)
 func (a *adapter) Read(cancel <-chan struct{}, input *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
 	f := a.file(input.Fh)
 	if input.ReadFlags&fuse.READ_LOCKOWNER == 0 {
-		return nil, refuseCachedRead(f.node, input.Uid)
+		return nil, fuse.EINVAL // readers of different turns would share one page cache; sendfile's users fall back to read
 	}
 	n, err := f.Read(&fuse.Context{Cancel: cancel}, buffer[:input.Size], int64(input.Offset), input.Flags&f.nonblocking == 0)
 	if f.node.Local {
@@ -62,16 +66,6 @@ func (a *adapter) Read(cancel <-chan struct{}, input *fuse.ReadIn, buffer []byte
 		return nil, status(err)
 	}
 	return fuse.ReadResultData(buffer[:n]), fuse.OK
-}
-
-// refuseCachedRead makes sendfile and splice fall back to read, since readers of
-// different turns would share one page cache. Node would then copy for ever to
-// reach an open-ended size, so it gets an errno that only it doesn't recover from.
-func refuseCachedRead(node *fs.Node, user uint32) fuse.Status {
-	if size, _ := node.Size(user); size%fs.OpenEnded == 0 {
-		return fuse.ENOSYS
-	}
-	return fuse.EINVAL
 }
 
 func (a *adapter) Write(_ <-chan struct{}, input *fuse.WriteIn, data []byte) (uint32, fuse.Status) {

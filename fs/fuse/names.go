@@ -3,7 +3,9 @@ package fuse
 import (
 	"cmp"
 	"hash/fnv"
+	"maps"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -107,7 +109,9 @@ func (a *adapter) Forget(id, lookups uint64) {
 	if in := a.byID[id]; in != nil && id != fuse.FUSE_ROOT_ID {
 		if in.lookups -= lookups; in.lookups == 0 {
 			delete(a.byID, id)
-			delete(a.byPath, in.path)
+			if a.byPath[in.path] == in {
+				delete(a.byPath, in.path)
+			}
 		}
 	}
 }
@@ -176,9 +180,15 @@ func (a *adapter) ReleaseDir(input *fuse.ReleaseIn) {
 }
 
 func (a *adapter) Rmdir(_ <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
-	node, err := a.inode(header.NodeId).node.Lookup(name)
+	parent := a.inode(header.NodeId)
+	node, err := parent.node.Lookup(name)
 	if err == nil {
 		err = node.Remove()
+	}
+	if err == nil { // the kernel holds that inode dead, so the name's next owner needs another
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		maps.DeleteFunc(a.byPath, func(path string, _ *inode) bool { return strings.HasPrefix(path, childPath(parent.path, name, true)) })
 	}
 	return status(err)
 }

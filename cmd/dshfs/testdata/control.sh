@@ -33,7 +33,13 @@ start a && begun a
 exec 3<$a/output
 rmdir $a
 refused 'No such process' cat <&3
+load a 1500 # while the old one's files are still open
+start a && begun a && ctl a pause && start a && ctl a cancel 2 && ctl a resume
 exec 3<&-
+cat $a/turns/1/output >/dev/null
+ctl a rewind 2 # which ended before turn 1, and still comes after it
+ask a >/dev/null
+has shortened $a/trace
 
 load slow 1900 'resources: {turn_timeout_ms: 20}'
 refused 'timed out' ask slow

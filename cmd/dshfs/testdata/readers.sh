@@ -11,6 +11,9 @@ read_by() { "${@:2}" >"copy.$1" & readers+=($!); }
 for i in 1 2 3; do read_by $i cat $a/output; done
 read_by turn cat $a/turns/1/output
 read_by busybox busybox cat $a/output
+read_by tail tail -n 1000 $a/output
+wc -c $a/output >counted &
+readers+=($!)
 read_by cp cp $a/output copy.cp
 read_by python python3 -c "import shutil; shutil.copyfile('$a/output', 'copy.python')"
 exec 3<$a/output
@@ -26,6 +29,7 @@ cat <&3 >copy.pinned
 exec 3<&-
 busybox cat $a/turns/1/output >copy.finished
 for copy in copy.*; do cmp "$copy" $a/turns/1/output; done
+same "$(cut -d' ' -f1 counted)" "$(wc -c <copy.1)"
 refused "differ" bash -c "cmp second copy.1 >&2"
 same "$(stat -c %s $a/output)" "$(wc -c <second)"
 same "$(tail -c1 second | od -An -c | tr -d ' ')" '\n'
