@@ -70,7 +70,7 @@ func decodeYAML(data []byte) (*Descriptor, lineIndex, error) {
 }
 
 func syntaxError(err error) error {
-	return fmt.Errorf("%s; check the YAML there: indent with spaces, not tabs, and quote text that has : or #", strings.TrimPrefix(err.Error(), "yaml: "))
+	return fmt.Errorf("%s; check the YAML there: indent with spaces, not tabs or no-break spaces, quote text that has : or #, and leave out ``` fences", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 // fits spends a budget on a node with its aliases expanded, and stops as soon as it runs out.

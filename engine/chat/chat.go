@@ -134,6 +134,8 @@ func (f *Format) Render(c Conversation) (string, error) {
 		"enable_thinking":       jinja.NewBool(!c.NoReasoning),
 		"bos_token":             jinja.NewString(f.piece(f.vocabulary.BOS)),
 		"eos_token":             jinja.NewString(f.piece(f.vocabulary.EOS)),
+		"date_string":           jinja.NewString(c.Date.Format("02 Jan 2006")),
+		"datetime":              jinja.NewString(c.Date.Format("Jan 02 2006")),
 		"strftime_now": jinja.NewCallable("strftime_now", func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
 			if len(args) != 1 || !args[0].IsString() {
 				return jinja.Undefined(), errors.New("strftime_now takes one string")
