@@ -150,34 +150,3 @@ func (b *bench) fair(ctx context.Context) error {
 		"%.1f%% and %.1f%%", 100*used[0]/(used[0]+used[1]), 100*used[1]/(used[0]+used[1]))
 	return nil
 }
-
-func (b *bench) crowd(ctx context.Context) error {
-	agents := cmp.Or(b.Agents, 1024)
-	personas := make([]persona, agents)
-	system := b.prose.text(b.Prefix)
-	for i := range personas {
-		personas[i] = persona{name: fmt.Sprint("a", i), system: system, maxTokens: 4}
-	}
-	err := b.crowdOn(ctx, b.dshfs(), personas)
-	for _, flags := range b.choose([]string{"-np 1"}) {
-		err = errors.Join(err, b.crowdOn(ctx, b.llamaServer(flags), personas))
-	}
-	return err
-}
-
-func (b *bench) crowdOn(ctx context.Context, c contestant, personas []persona) error {
-	return use(ctx, c, b.model, func(sys system) error {
-		askers, err := newAgents(sys, personas)
-		for i := 0; i < len(askers) && err == nil; i++ {
-			_, err = askers[i](ctx, b.prose.request(186, i), nil) // 200 with the answer and the template's markup
-		}
-		times, r := make([]time.Duration, 100), rand.New(rand.NewPCG(1, 1))
-		for i := 0; i < len(times) && err == nil; i++ {
-			times[i], err = firstByte(ctx, askers[r.IntN(len(askers))], b.prose.request(32, "wake", i))
-		}
-		if err == nil {
-			b.report.row(fmt.Sprintf("first byte, one of %d agents", len(askers)), c.name, "%s; %d MB of memory", spread(times, time.Millisecond), sys.memory()/1e6)
-		}
-		return err
-	})
-}

@@ -23,7 +23,6 @@ import (
 // A system is what is measured: dshfs or a peer.
 type system interface {
 	newAgent(persona) (asker, error)
-	memory() int // resident bytes, beside files such as the model
 	close() error
 }
 
@@ -32,7 +31,8 @@ type persona struct {
 	maxTokens         int
 	priority          int
 	forgetful, greedy bool
-	uid               uint32 // for a daemon in this process
+	past              []message // for a peer, which keeps no conversations
+	uid               uint32    // for a daemon in this process
 }
 
 // An asker takes a turn. It calls firstByte, if that isn't nil, when the answer begins.
@@ -137,6 +137,7 @@ func residentBytes(pid int) int {
 	return number(string(status), "RssAnon:") << 10
 }
 
+// memory returns the resident bytes, beside files such as the model.
 func (m *mounted) memory() int {
 	return residentBytes(m.pid) + residentBytes(number(m.read("status"), "engine_pid"))
 }

@@ -29,7 +29,6 @@ func (b *bench) dshfs() contestant { return contestant{"dshfs", b.startDshfs} }
 // peer is a server of OpenAI's chat API.
 type peer struct {
 	url  string
-	pid  int
 	stop func() error
 }
 
@@ -50,7 +49,6 @@ func startPeer(ctx context.Context, command func(port string) *exec.Cmd) (*peer,
 	if p.stop, err = launch(ctx, cmd, p.healthy); err != nil {
 		return nil, err
 	}
-	p.pid = cmd.Process.Pid
 	return p, nil
 }
 
@@ -103,7 +101,6 @@ func (b *bench) ollama() contestant {
 }
 
 func (p *peer) close() error { return p.stop() }
-func (p *peer) memory() int  { return residentBytes(p.pid) }
 
 type message struct {
 	Role    string `json:"role"`
@@ -111,7 +108,7 @@ type message struct {
 }
 
 func (p *peer) newAgent(who persona) (asker, error) {
-	history := []message{{"system", who.system}}
+	history := append([]message{{"system", who.system}}, who.past...)
 	return func(ctx context.Context, prompt string, firstByte func()) (string, error) {
 		messages := slices.Concat(history, []message{{"user", prompt}})
 		answer := &watchedText{first: firstByte}
@@ -135,6 +132,7 @@ func (p *peer) stream(ctx context.Context, answer io.Writer, body map[string]any
 	if err != nil {
 		return err
 	}
+	request.Close = true // llama-server drops idle connections just as they are used again
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err

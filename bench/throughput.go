@@ -53,7 +53,7 @@ func (b *bench) strangers(ctx context.Context) error {
 func (b *bench) swarm(ctx context.Context) error {
 	n := cmp.Or(b.Agents, 32)
 	slots := fmt.Sprintf("-np %d -c %d", min(n, 256), min(n, 256)*(b.Prefix*(1+min(b.Teams, 1))+512))
-	s := script{model: b.model, sweep: []string{"-np 1", "-np 1 -fa off -ub 128", "-np 1 " + speculation, "-np 2 -no-kvu", slots + " -kvu"}}
+	s := script{model: b.model, sweep: []string{"-np 1", "-np 1 -fa off -ub 128", "-np 1 " + speculation, slots + " -kvu"}}
 	if b.prose.tokenizer.Info().GPU { // where batching outweighs computing the prefix for each slot
 		s.sweep = []string{slots + " -no-kvu", slots + " -kvu -ub 2048", "-np 32 -no-kvu -c 131072", "-np 16 -no-kvu -c 65536"}
 	}

@@ -26,6 +26,8 @@ func (b *brake) callback() (fn, data uintptr, err error) {
 func (b *brake) arm(step uint64)  { b.set(&b.running, step) }
 func (b *brake) pull(step uint64) { b.set(&b.pulled, step) }
 
+func (b *brake) pulledNow() bool { return b.flag.Load() != 0 }
+
 func (b *brake) set(id *uint64, step uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

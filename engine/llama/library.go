@@ -33,10 +33,11 @@ var complaints errorLog
 type errorLog struct {
 	mu    sync.Mutex
 	first string
+	muted func() bool
 }
 
 func (l *errorLog) add(level yzma.LogLevel, text *byte, _ uintptr) {
-	if level != yzma.LogLevelError {
+	if level != yzma.LogLevelError || l.muted != nil && l.muted() {
 		return
 	}
 	line := strings.TrimSpace(unix.BytePtrToString(text))

@@ -38,6 +38,7 @@ func load(config engine.Config, info *engine.Info) (*executor, error) {
 	if e.pages, err = newPageStore(config.SwapDir); err != nil {
 		return nil, err
 	}
+	complaints.muted = e.brake.pulledNow // llama.cpp takes an abort for an error
 	describe(model, info)
 	e.vocabSize, e.sampler.ends = len(info.Vocabulary.Pieces), info.Vocabulary.Ends
 
