@@ -12,6 +12,9 @@ const (
 	// quantum, and a fiftieth where nobody is kept waiting.
 	leastStepsWorth, efficientStepsWorth = 4, 50
 
+	// Under this many tokens a CPU multiplies at half its speed, so a step that can be abandoned has room for them.
+	leastTokensWorth = 16
+
 	// Steps stretch to this fraction of the time since a client last woke, which
 	// bounds the work that the next to wake can abort.
 	stretchPerCalm = 4
@@ -75,6 +78,9 @@ func (s *Scheduler) plan() *batch {
 // setBudgets bounds the step by the smallest quantum of the runnable, or more where that delays nobody.
 func (s *Scheduler) setBudgets(b *batch) {
 	usual := max(s.tuning.Quantum, leastStepsWorth*s.costs.step())
+	if s.canAbort && !s.justAborted {
+		usual = max(usual, s.costs.of(work{perStep: 1, perToken: leastTokensWorth}))
+	}
 	budget, equals := time.Duration(0), true
 	var first *Client
 	for c := range s.queue.all {
