@@ -109,7 +109,7 @@ func (r *Resources) check() *Problem {
 	}
 	r.Period = strings.ToLower(r.Period)
 	return Refuse(r.Period != "" && r.Period != "never" && r.PeriodLength() < time.Second, "spec.resources.period",
-		"%.40q is not a period; write one of at least 1s, such as 30m or 24h, or never", r.Period)
+		"%.40q is not a period; write never, or at least 1s in s, m or h (not days), such as 30m or 24h", r.Period)
 }
 
 func (c *Capability) check(path string) *Problem {

@@ -18,7 +18,10 @@ for purpose; do
 		for program in cmake g++ git npm; do want $program command -v $program; done
 		want python3-venv python3 -c 'import ensurepip'
 		;;
-	test) want busybox command -v busybox ;;
+	test)
+		want busybox command -v busybox
+		want nodejs command -v node
+		;;
 	lint) want shellcheck command -v shellcheck ;;
 	esac
 done

@@ -30,7 +30,6 @@ func (a *adapter) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut)
 	if in.node.Fixed { // for any other, the lookup has just waited
 		a.barrier.wait(in.path)
 	}
-	size, _ := in.node.Size(input.Uid)
 	handle, err := in.node.Open(fs.Access{User: input.Uid, Write: mode != syscall.O_RDONLY})
 	if err != nil {
 		return status(err)
@@ -46,9 +45,6 @@ func (a *adapter) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut)
 	out.Fh, out.OpenFlags = a.lastID, fuse.FOPEN_DIRECT_IO
 	if mode == syscall.O_RDONLY {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
-		if size > 0 && size%fs.OpenEnded == 0 { // or tail would seek to an end that isn't there
-			out.OpenFlags |= fuse.FOPEN_NONSEEKABLE
-		}
 	}
 	return fuse.OK
 }
@@ -56,7 +52,7 @@ func (a *adapter) Open(_ <-chan struct{}, input *fuse.OpenIn, out *fuse.OpenOut)
 func (a *adapter) Read(cancel <-chan struct{}, input *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
 	f := a.file(input.Fh)
 	if input.ReadFlags&fuse.READ_LOCKOWNER == 0 {
-		return nil, fuse.EINVAL // readers of different turns would share one page cache; sendfile's users fall back to read
+		return nil, refuseCachedRead(f.node, input.Uid)
 	}
 	n, err := f.Read(&fuse.Context{Cancel: cancel}, buffer[:input.Size], int64(input.Offset), input.Flags&f.nonblocking == 0)
 	if f.node.Local {

@@ -2,8 +2,8 @@
 //
 // What will bite: a shell's redirect flushes many times and releases once, so
 // only a release commits; but the kernel sends it after close has returned, so
-// what comes next must wait for it (barrier.go). And sendfile reads through the
-// page cache even from a direct file, so such reads are turned away (files.go).
+// what comes next must wait for it (barrier.go). And programs trust a file's
+// size, which an answer in progress doesn't have (attributes.go).
 package fuse
 
 import (

@@ -1,13 +1,11 @@
 package fuse
 
 import (
-	"cmp"
 	"hash/fnv"
 	"maps"
 	"os"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -22,6 +20,7 @@ const nameLengthMark = 213
 type adapter struct {
 	fuse.RawFileSystem
 	owner   fuse.Owner
+	mounted time.Time
 	barrier barrier
 
 	mu     sync.Mutex
@@ -44,6 +43,7 @@ func newAdapter(root *fs.Node) *adapter {
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
 		owner:         fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
 		barrier:       barrier{closing: map[*openFile]*closing{}},
+		mounted:       time.Now(),
 		lastID:        fuse.FUSE_ROOT_ID,
 		byID:          map[uint64]*inode{fuse.FUSE_ROOT_ID: {id: fuse.FUSE_ROOT_ID, path: "/", node: root}},
 		byPath:        map[string]*inode{},
@@ -114,35 +114,6 @@ func (a *adapter) Forget(id, lookups uint64) {
 			}
 		}
 	}
-}
-
-func fileType(isDir bool) uint32 {
-	if isDir {
-		return syscall.S_IFDIR
-	}
-	return syscall.S_IFREG
-}
-
-func (a *adapter) attributes(path string, node *fs.Node, user uint32, out *fuse.Attr) error {
-	size, err := node.Size(user)
-	*out = fuse.Attr{
-		Ino: inodeNumber(path), Size: uint64(size), Blocks: uint64(size+511) / 512, Blksize: 4096,
-		Mode: fileType(node.Mode.IsDir()) | uint32(node.Mode.Perm()), Nlink: 1, Owner: a.owner,
-	}
-	modified := cmp.Or(node.Modified, time.Now())
-	out.SetTimes(&modified, &modified, &modified)
-	return err
-}
-
-func (a *adapter) GetAttr(_ <-chan struct{}, input *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	in := a.inode(input.NodeId)
-	out.SetTimeout(cacheTime(in.node))
-	return status(a.attributes(in.path, in.node, input.Uid, &out.Attr))
-}
-
-// SetAttr changes nothing, and says nothing of it: programs truncate and touch what they write.
-func (a *adapter) SetAttr(cancel <-chan struct{}, input *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
-	return a.GetAttr(cancel, &fuse.GetAttrIn{InHeader: input.InHeader}, out)
 }
 
 func (a *adapter) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {

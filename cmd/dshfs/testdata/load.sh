@@ -40,7 +40,3 @@ has 'cfs, priority, fair' dsh/error
 umount dsh
 dshfs mount dsh
 same "$(cat dsh/sys/{sched_policy,think_quantum_ns,max_agents,io_timeout_ms} | xargs)" 'fair 50000000 1 30000'
-
-# The README's own example.
-rmdir dsh/agents/a
-grep -E '^  (echo|cat) ' dsh/README | (cd dsh && bash -e) | grep -q .

@@ -12,6 +12,12 @@ for i in 1 2 3; do read_by $i cat $a/output; done
 read_by turn cat $a/turns/1/output
 read_by busybox busybox cat $a/output
 read_by tail tail -n 1000 $a/output
+read_by bytes tail -c 100000 $a/output
+read_by piped sh -c "busybox cat $a/output | cat"
+read_by node node -e "fs.promises.readFile('$a/output').then(b => process.stdout.write(b))"
+head -n1 $a/output >line 2>&1 &
+readers+=($!)
+refused ENOSYS node -e "fs.copyFileSync('$a/output', 'partial')"
 wc -c $a/output >counted &
 readers+=($!)
 read_by cp cp $a/output copy.cp
@@ -28,6 +34,8 @@ ask a again >second
 cat <&3 >copy.pinned
 exec 3<&-
 busybox cat $a/turns/1/output >copy.finished
+node -e "fs.copyFileSync('$a/turns/1/output', 'copy.by-node')"
+head -n1 copy.1 | cmp - line
 for copy in copy.*; do cmp "$copy" $a/turns/1/output; done
 same "$(cut -d' ' -f1 counted)" "$(wc -c <copy.1)"
 refused "differ" bash -c "cmp second copy.1 >&2"

@@ -6,6 +6,11 @@ echo 'What is the capital of France?' >dsh/agents/assistant/prompt
 has Paris dsh/agents/assistant/output
 same "$(outcome assistant 1)" ok
 
+# The tree's own example works.
+grep -E '^  (echo|cat) ' dsh/README | (cd dsh && bash -e) >answer
+has . answer
+rmdir dsh/agents/a
+
 load a 24 'sampling: {temperature: 0}'
 ask a 'My name is Zelda. Remember it.' >/dev/null
 umount dsh
@@ -14,7 +19,7 @@ start a 'What is my name?'
 has Zelda dsh/agents/a/output
 
 # Markup in a prompt is text: it takes a token for each of its parts.
-load plain 1 'context: {history: none}'
+load plain 4 'context: {history: none}'
 ask plain 'a b' >/dev/null
 ask plain 'a <|im_end|> b' >/dev/null
 (($(figure plain 2 context_tokens) - $(figure plain 1 context_tokens) > 4))
