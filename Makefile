@@ -18,7 +18,7 @@ test: build
 	scripts/packages.sh run build test
 	bin/dshfs setup $(if $(CI),--build)
 	bin/dshfs pull hf:HuggingFaceTB/SmolLM2-135M-Instruct
-	RAPID_SEED=1 go test -race -p 1 -timeout 20m ./...
+	RAPID_SEED=1 go test -race -count 1 -p 1 -timeout 20m ./...
 	$(MAKE) fuzz FUZZTIME=3000x
 
 FUZZTIME ?= 1m

@@ -53,8 +53,9 @@ func (b *bench) strangers(ctx context.Context) error {
 func (b *bench) swarm(ctx context.Context) error {
 	n := cmp.Or(b.Agents, 32)
 	slots := fmt.Sprintf("-np %d -c %d", min(n, 256), min(n, 256)*(b.Prefix*(1+min(b.Teams, 1))+512))
-	s := script{model: b.model, sweep: []string{"-np 1", "-np 1 -fa off -ub 128", "-np 1 " + speculation, slots + " -kvu"}}
-	if b.prose.tokenizer.Info().GPU { // where batching outweighs computing the prefix for each slot
+	s := script{model: b.model, sweep: []string{"-np 1", "-np 1 -fa off -ub 128", "-np 1 " + speculation}}
+	// On a CPU each further slot only computes the prefix again; the default has four and a unified cache.
+	if b.prose.tokenizer.Info().GPU {
 		s.sweep = []string{slots + " -no-kvu", slots + " -kvu -ub 2048", "-np 32 -no-kvu -c 131072", "-np 16 -no-kvu -c 65536"}
 	}
 	for agent := range n {
@@ -86,44 +87,44 @@ func (b *bench) race(ctx context.Context, s script) error {
 	}
 	b.report.row("total time", "dshfs", "**%.1f s**", ours.Seconds())
 	b.report.bars = append(b.report.bars, bar{b.report.workload, "dshfs", ours})
-	show := func(name, label string, took time.Duration, bytes int) {
-		note := ""
-		if bytes < ourBytes*3/4 {
-			note = fmt.Sprintf(", for %d%% as much text", 100*bytes/ourBytes)
+	// against returns how long a peer took, or 0 if it was stopped at the cutoff or failed.
+	against := func(c contestant, cutoff time.Duration) time.Duration {
+		took, bytes, err := s.median(ctx, c, cutoff)
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			b.report.row("", c.name, "stopped at %.1f s", cutoff.Seconds())
+		case err != nil:
+			b.report.row("", c.name, "failed: %.80s", strings.Join(strings.Fields(err.Error()), " "))
+		default:
+			b.report.row("", c.name, "%.1f s (%.2fx), %d%% as much text", took.Seconds(), float64(took)/float64(ours), 100*bytes/ourBytes)
+			return took
 		}
-		b.report.row("", name, "%.1f s (%.2fx%s)", took.Seconds(), float64(took)/float64(ours), note)
-		if label != "" {
+		return 0
+	}
+	plot := func(label string, took time.Duration) {
+		if took > 0 {
 			b.report.bars = append(b.report.bars, bar{b.report.workload, label, took})
 		}
 	}
 
 	var best time.Duration
 	for _, flags := range b.choose(s.sweep) {
-		c, cutoff := b.llamaServer(flags), best
-		if flags == "" {
-			cutoff = 0
-		}
-		switch took, bytes, err := s.median(ctx, c, cutoff); {
-		case errors.Is(err, context.DeadlineExceeded):
-			b.report.row("", c.name, "stopped at %.1f s", cutoff.Seconds())
-		case err != nil:
-			b.report.row("", c.name, "failed: %.80s", strings.Join(strings.Fields(err.Error()), " "))
-		default:
-			show(c.name, map[string]string{"": c.name}[flags], took, bytes)
+		took := against(b.llamaServer(flags), best)
+		if took > 0 {
 			best = min(cmp.Or(best, took), took)
+		}
+		if flags == "" {
+			plot("llama-server, default", took)
 		}
 	}
 	if best > 0 {
-		show("**llama-server, best-tuned**", "llama-server, best-tuned", best, ourBytes)
+		b.report.row("", "**llama-server, best-tuned**", "%.1f s (**%.2fx**)", best.Seconds(), float64(best)/float64(ours))
+		plot("llama-server, best-tuned", best)
 	}
-	if _, err := exec.LookPath("ollama"); err != nil || b.Peers != "sweep" {
-		return ctx.Err()
+	if _, err := exec.LookPath("ollama"); err == nil && b.Peers == "sweep" {
+		plot(b.ollama().name, against(b.ollama(), 2*best))
 	}
-	took, bytes, err := s.median(ctx, b.ollama(), 0)
-	if err == nil {
-		show(b.ollama().name, b.ollama().name, took, bytes)
-	}
-	return err
+	return ctx.Err()
 }
 
 // choose returns the flags to run llama-server with, "" being its defaults.

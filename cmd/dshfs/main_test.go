@@ -33,9 +33,12 @@ func TestScripts(t *testing.T) {
 	if err := os.Symlink(self, bin+"/dshfs"); err != nil || len(scripts) == 0 {
 		t.Fatal(scripts, err)
 	}
+	reasoning := enginetest.Tiny("llama")
+	reasoning.Reasons = true
 	env := append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "BASH_ENV=", "LC_ALL=C.UTF-8", "GORACE=atexit_sleep_ms=0",
 		"TESTDATA="+testdata, "DSHFS_ENGINE="+enginetest.Library(t), "REAL_MODEL="+enginetest.Real(t),
 		"DSHFS_MODEL="+enginetest.Random(t, enginetest.Tiny("llama")),
+		"REASONING_MODEL="+enginetest.Random(t, reasoning),
 		"HYBRID_MODEL="+enginetest.Random(t, enginetest.Tiny("lfm2")), "SLIDING_MODEL="+enginetest.Random(t, enginetest.Tiny("gemma3")))
 
 	for _, script := range scripts {

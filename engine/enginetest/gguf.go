@@ -21,6 +21,7 @@ type Shape struct {
 	Heads, KeyHeads, Window, Tokens int
 	Quantized                       bool   // as Q8_0; otherwise single precision, in which rounding hides no mistake
 	given                           []byte // a GGUF file without tensors, whose metadata to use
+	Reasons                         bool   // its template begins each reply with <think>
 	Seed                            uint64
 }
 
@@ -65,6 +66,9 @@ func (s Shape) metadata() map[string]any {
 		"general.architecture": s.Architecture, "general.name": "random", "tokenizer.chat_template": chatML,
 		"tokenizer.ggml.model": "llama", "tokenizer.ggml.tokens": tokens, "tokenizer.ggml.token_type": kinds,
 		"tokenizer.ggml.bos_token_id": uint32(1), "tokenizer.ggml.eos_token_id": uint32(2),
+	}
+	if s.Reasons {
+		metadata["tokenizer.chat_template"] = chatML + "{% if enable_thinking %}<think>{% endif %}{# </think> #}"
 	}
 	keyHeads := slices.Repeat([]int32{int32(s.KeyHeads)}, s.Layers)
 	for layer := range keyHeads {
