@@ -106,20 +106,30 @@ func TestRealContextsGiveTheLogitsOfFreshOnes(t *testing.T) {
 				t.Errorf("after %d restarts, not all was tried: %+v", e.Restarts(), stats)
 			}
 
-			worst := 0.0
-			for seed, tokens := range asked {
-				fresh, err := plain.Step(engine.Step{
+			fresh := func(tokens []engine.Token) []float32 {
+				result, err := plain.Step(engine.Step{
 					Ops:   []engine.Op{{Kind: engine.Drop, To: -1}},
 					Spans: []engine.Span{{Tokens: tokens, Outputs: 1, WantLogits: true}},
 				}, time.Minute)
 				if err != nil {
 					t.Fatal(err)
 				}
-				got, _ := e.logits.Load(uint64(seed))
-				worst = max(worst, distance(got.([]float32), fresh.Logits[0]))
+				return result.Logits[0]
 			}
-			if t.Logf("the worst distance is %.4f", worst); !(worst < 0.002) {
-				t.Error("that is more than rounding")
+			worst := 0.0
+			for seed, tokens := range asked {
+				got, _ := e.logits.Load(uint64(seed))
+				worst = max(worst, distance(got.([]float32), fresh(tokens)))
+			}
+			rounding := 0.002
+			if info.GPU { // which multiplies in less than single precision
+				rounding = 0.007
+			}
+			wrong := slices.Clone(prefix)
+			wrong[len(wrong)-10] += 50
+			oneWrongToken := distance(fresh(wrong), fresh(prefix))
+			if t.Logf("the worst distance is %.4f, and one wrong token gives %.4f", worst, oneWrongToken); !(worst < rounding && rounding < oneWrongToken) {
+				t.Errorf("%v should lie between them", rounding)
 			}
 		})
 	}
