@@ -4,6 +4,7 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -35,6 +36,10 @@ type Config struct {
 	Store  store.Options
 	Swap   sched.Swap
 	Engine engine.Config
+
+	// The daemon's own mount and Unix sockets, and its TCP ports. No syscall reaches them.
+	OwnPaths []string
+	OwnPorts []uint16
 
 	// Start starts the engine; nil for engine.Start.
 	Start func(engine.Config) (Engine, error)
@@ -84,6 +89,9 @@ func (d *Daemon) start() (err error) {
 	d.Agents, err = agent.Open(d.store, agent.Model{Info: info, Format: format, Scheduler: d.scheduler})
 	return err
 }
+
+// Admits reports whether a user may come in.
+func (*Daemon) Admits(user uint32) bool { return user == uint32(os.Getuid()) }
 
 // Close stops everything. Turns that have not ended start again with the next daemon.
 func (d *Daemon) Close() (err error) {

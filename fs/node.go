@@ -20,11 +20,12 @@ type Node struct {
 	Mode     fs.FileMode
 	Modified time.Time // zero for one that is made afresh for each reader
 	Fixed    bool      // it never goes or changes, so a transport may cache it
+	Unlisted bool      // it never ends, so it would hang grep -r
 	Local    bool      // what is written to it changes nothing outside its directory
 
-	list   func() []Entry
-	child  func(name string) (*Node, error)
-	remove func() error
+	list   func(user uint32) []Entry
+	child  func(user uint32, name string) (*Node, error)
+	remove func(user uint32) error
 
 	size func(user uint32) (int64, error)
 	open func(Access) (Handle, error)
@@ -63,22 +64,22 @@ type Handle interface {
 var errNotFound = fault.New(fault.NotFound, "no such file")
 
 // Lookup returns a directory's child.
-func (n *Node) Lookup(name string) (*Node, error) {
+func (n *Node) Lookup(user uint32, name string) (*Node, error) {
 	if n.child == nil {
 		return nil, errNotFound
 	}
-	return n.child(name)
+	return n.child(user, name)
 }
 
 // List returns a directory's entries.
-func (n *Node) List() []Entry { return n.list() }
+func (n *Node) List(user uint32) []Entry { return n.list(user) }
 
 // Remove deletes a directory that stands for an agent.
-func (n *Node) Remove() error {
+func (n *Node) Remove(user uint32) error {
 	if n.remove == nil {
 		return fault.New(fault.Denied, "only an agent's directory can be removed")
 	}
-	return n.remove()
+	return n.remove(user)
 }
 
 // Size returns what a reader would find in the file now.
@@ -101,13 +102,15 @@ func (n *Node) Open(access Access) (Handle, error) {
 func dir(name string, children ...*Node) *Node {
 	return &Node{
 		Name: name, Mode: fs.ModeDir | 0o700,
-		list: func() (entries []Entry) {
+		list: func(uint32) (entries []Entry) {
 			for _, child := range children {
-				entries = append(entries, Entry{child.Name, child.Mode.IsDir()})
+				if !child.Unlisted {
+					entries = append(entries, Entry{child.Name, child.Mode.IsDir()})
+				}
 			}
 			return entries
 		},
-		child: func(name string) (*Node, error) {
+		child: func(_ uint32, name string) (*Node, error) {
 			if i := slices.IndexFunc(children, func(n *Node) bool { return n.Name == name }); i >= 0 {
 				return children[i], nil
 			}
@@ -117,11 +120,11 @@ func dir(name string, children ...*Node) *Node {
 }
 
 // dirOfDirs returns a directory whose children come and go.
-func dirOfDirs(name string, names func() []string, child func(string) (*Node, error)) *Node {
+func dirOfDirs(name string, names func(user uint32) []string, child func(user uint32, name string) (*Node, error)) *Node {
 	return &Node{
 		Name: name, Mode: fs.ModeDir | 0o700, child: child,
-		list: func() (entries []Entry) {
-			for _, name := range names() {
+		list: func(user uint32) (entries []Entry) {
+			for _, name := range names(user) {
 				entries = append(entries, Entry{name, true})
 			}
 			return entries

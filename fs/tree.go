@@ -43,7 +43,7 @@ func (t *tree) sysDir() *Node {
 	return dir("sys", files...)
 }
 
-func (t *tree) agentDir(name string) (*Node, error) {
+func (t *tree) agentDir(_ uint32, name string) (*Node, error) {
 	a := t.agents.Agent(name)
 	if a == nil {
 		return nil, errNotFound
@@ -59,9 +59,9 @@ func (t *tree) agentDir(name string) (*Node, error) {
 		textFile("id", func() string { return gate.FormatID(a.ID) + "\n" }),
 		textFile("descriptor", func() string { return string(a.Descriptor().YAML()) }),
 		errorFile(func(uint32) error { return a.LastError() }),
-		dirOfDirs("turns", func() []string { return turnNames(a) }, func(name string) (*Node, error) { return turnDir(a, name) }),
+		dirOfDirs("turns", func(uint32) []string { return turnNames(a) }, func(_ uint32, name string) (*Node, error) { return turnDir(a, name) }),
 	)
-	n.remove = a.Remove
+	n.remove = func(uint32) error { return a.Remove() }
 	return n, nil
 }
 
@@ -99,7 +99,7 @@ func turnStream(name string, turn func() (*agent.Turn, error), stream func(*agen
 	})
 }
 
-func (t *tree) agentNames() (names []string) {
+func (t *tree) agentNames(uint32) (names []string) {
 	for _, a := range t.agents.Agents() {
 		names = append(names, a.Name)
 	}

@@ -78,7 +78,7 @@ func (c *mountCommand) prepare(ctx context.Context) (config daemon.Config, err e
 		return config, err
 	}
 	config = daemon.Config{
-		State: c.State, Swap: sched.Swap{RAM: int(c.SwapRAMMB) << 20, Disk: int(c.SwapDiskMB) << 20},
+		State: c.State, OwnPaths: []string{c.Dir}, Swap: sched.Swap{RAM: int(c.SwapRAMMB) << 20, Disk: int(c.SwapDiskMB) << 20},
 		Engine: engine.Config{Cells: int(c.CacheTokens)},
 	}
 	if config.Engine.Model, err = installer.Model(ctx, c.Model); err != nil {

@@ -74,7 +74,7 @@ func inodeNumber(path string) uint64 {
 func (a *adapter) Lookup(_ <-chan struct{}, header *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	parent := a.inode(header.NodeId)
 	a.barrier.wait(parent.path)
-	node, err := parent.node.Lookup(name)
+	node, err := parent.node.Lookup(header.Uid, name)
 	if err != nil {
 		return status(err)
 	}
@@ -131,7 +131,7 @@ func (a *adapter) ReadDir(_ <-chan struct{}, input *fuse.ReadIn, out *fuse.DirEn
 	a.mu.Unlock()
 	if input.Offset == 0 {
 		a.barrier.wait(in.path)
-		entries = append([]fs.Entry{{Name: ".", IsDir: true}, {Name: "..", IsDir: true}}, in.node.List()...)
+		entries = append([]fs.Entry{{Name: ".", IsDir: true}, {Name: "..", IsDir: true}}, in.node.List(input.Uid)...)
 		a.mu.Lock()
 		a.dirs[input.Fh] = entries
 		a.mu.Unlock()
@@ -152,9 +152,9 @@ func (a *adapter) ReleaseDir(input *fuse.ReleaseIn) {
 
 func (a *adapter) Rmdir(_ <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
 	parent := a.inode(header.NodeId)
-	node, err := parent.node.Lookup(name)
+	node, err := parent.node.Lookup(header.Uid, name)
 	if err == nil {
-		err = node.Remove()
+		err = node.Remove(header.Uid)
 	}
 	if err == nil { // the kernel holds that inode dead, so the name's next owner needs another
 		a.mu.Lock()
