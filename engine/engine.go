@@ -22,7 +22,7 @@ var ErrLost = errors.New("the engine stopped")
 type Token = int32
 
 // CommonPrefix returns how many tokens two contexts begin with alike.
-func CommonPrefix(a, b []Token) int {
+func CommonPrefix[T comparable](a, b []T) int {
 	n := min(len(a), len(b))
 	for i := range n {
 		if a[i] != b[i] {
@@ -139,6 +139,25 @@ type Sampling struct {
 	TopK        int
 	Seed        uint64
 	IgnoreEnd   bool
+}
+
+// Mask is a set of tokens.
+type Mask []byte
+
+// NewMask returns an empty set, for a vocabulary of that size.
+func NewMask(size int) Mask { return make(Mask, (size+7)/8) }
+
+// Add puts a token in the set.
+func (m Mask) Add(token Token) { m[token/8] |= 1 << (token % 8) }
+
+// Has reports whether a token is in the set.
+func (m Mask) Has(token Token) bool { return m[token/8]&(1<<(token%8)) != 0 }
+
+// A Repick samples an output of the last step again, from fewer tokens. Masking
+// the vocabulary is slow, so it is done only when the first pick proves unfit.
+type Repick struct {
+	Span, Output int
+	Allowed      Mask
 }
 
 // Result is the outcome of a Step.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,6 +63,11 @@ func load(config Config) (child *process, info Info, err error) {
 	return child, info, nil
 }
 
+var allocationFailed = regexp.MustCompile(`(?i)out of memory|(failed|unable) to allocate|no room for`)
+
+// IsOutOfMemory reports whether Start failed for that, which llama.cpp tells only in words.
+func IsOutOfMemory(err error) bool { return allocationFailed.MatchString(err.Error()) }
+
 func checkGGUF(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -116,15 +122,26 @@ func (l *Local) Step(step Step, patience time.Duration) (result Result, err erro
 			return result, err
 		}
 	}
-	child := l.stepped
-	if err = child.callWithin(patience, "Step", step, &result); err != nil {
-		child.kill()
-		l.stepped = nil
-		if !errors.Is(err, ErrLost) {
-			err = fmt.Errorf("%w (%w)", ErrLost, err)
-		}
-	}
+	err = l.callStepped(patience, "Step", step, &result)
 	return result, err
+}
+
+// Repick follows a Step that succeeded, on the same goroutine, and fails as a Step does.
+func (l *Local) Repick(repick Repick, patience time.Duration) (token Token, err error) {
+	err = l.callStepped(patience, "Repick", repick, &token)
+	return token, err
+}
+
+func (l *Local) callStepped(patience time.Duration, method string, argument, reply any) error {
+	err := l.stepped.callWithin(patience, method, argument, reply)
+	if err == nil {
+		return nil
+	}
+	l.stepped.kill()
+	if l.stepped = nil; !errors.Is(err, ErrLost) {
+		err = fmt.Errorf("%w (%w)", ErrLost, err)
+	}
+	return err
 }
 
 // Abort asks for a step's batch to be given up. It may finish all the same.

@@ -34,13 +34,24 @@ const (
 type Error struct {
 	Kind    Kind
 	Message string
+	Reason  string // for the audit, where the kind says too little
 }
 
 func (e *Error) Error() string { return e.Message }
 
 // New returns an Error with a formatted message.
 func New(kind Kind, format string, args ...any) error {
-	return &Error{kind, fmt.Sprintf(format, args...)}
+	return Because("", kind, format, args...)
+}
+
+// Because returns an Error with a reason.
+func Because(reason string, kind Kind, format string, args ...any) error {
+	return &Error{kind, fmt.Sprintf(format, args...), reason}
+}
+
+// OverLimit returns the Error of a call that is granted, but not at that size.
+func OverLimit(format string, args ...any) error {
+	return Because("OVER_LIMIT", Denied, format, args...)
 }
 
 // KindOf returns the kind of err: none for nil, and Failed for a foreign error.

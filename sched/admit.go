@@ -139,10 +139,10 @@ func (s *Scheduler) spareCell(b *batch) bool {
 	return s.room(b) >= 1
 }
 
-func (s *Scheduler) evict(b *batch, j *job) bool { return s.shrink(s.victim(b, j)) }
-func (s *Scheduler) evictIdle() bool             { return s.shrink(s.oldestIdle()) }
+func (s *Scheduler) evict(b *batch, j *job) bool { return s.takeFrom(s.victim(b, j)) }
+func (s *Scheduler) evictIdle() bool             { return s.takeFrom(s.oldestIdle()) }
 
-func (s *Scheduler) shrink(q *sequence) bool {
+func (s *Scheduler) takeFrom(q *sequence) bool {
 	if q != nil {
 		s.cache.shrink(q)
 	}

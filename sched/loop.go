@@ -35,11 +35,12 @@ func (s *Scheduler) run() {
 		result, err := s.engine.Step(step, patience)
 		s.mu.Lock()
 
+		if err == nil {
+			s.costs.learnPaging(moved, result.OpsTime)
+			err = s.commit(b, result)
+		}
 		if err != nil {
 			s.recover(b, err)
-		} else {
-			s.costs.learnPaging(moved, result.OpsTime)
-			s.commit(b, result)
 		}
 		for _, e := range b.entries {
 			if e.job.flying = false; e.job.ended {
@@ -60,7 +61,7 @@ func (s *Scheduler) interrupt() {
 	}
 }
 
-func (s *Scheduler) commit(b *batch, result engine.Result) {
+func (s *Scheduler) commit(b *batch, result engine.Result) error {
 	for _, id := range result.LostPages {
 		if p := s.cache.pages[id]; p != nil {
 			s.cache.free(p)
@@ -69,10 +70,10 @@ func (s *Scheduler) commit(b *batch, result engine.Result) {
 	s.stats.PagingTime += result.OpsTime
 	if s.justAborted = result.Aborted; result.Aborted {
 		s.stats.Aborted++
-		return
+		return nil
 	}
 	if len(b.entries) == 0 {
-		return
+		return nil
 	}
 	s.stats.EngineTime += result.BatchTime
 	s.stats.Computed += b.tokens
@@ -85,9 +86,12 @@ func (s *Scheduler) commit(b *batch, result engine.Result) {
 		spent := time.Duration(scale * float64(s.costs.of(e.work())))
 		s.queue.charge(e.job.client, spent)
 		e.job.account(e, spent)
-		s.advance(e, result.Sampled[i])
+		if err := s.advance(e, i, result.Sampled[i]); err != nil {
+			return err
+		}
 	}
 	s.costs.learn(b.work, result.BatchTime)
+	return nil
 }
 
 func (j *job) account(e *entry, spent time.Duration) {
@@ -104,11 +108,15 @@ func (j *job) account(e *entry, spent time.Duration) {
 }
 
 // advance hands a job its sampled tokens, and keeps the cells that are still its context.
-func (s *Scheduler) advance(e *entry, sampled []engine.Token) {
+func (s *Scheduler) advance(e *entry, span int, sampled []engine.Token) error {
 	j, kept := e.job, len(e.Tokens)-e.guesses
 	for i, token := range sampled {
 		if j.ended {
 			break
+		}
+		token, err := s.vet(j, token, engine.Repick{Span: span, Output: i})
+		if err != nil {
+			return err
 		}
 		next := j.Next(token)
 		if len(next) == 0 || len(j.Tokens)+len(next) > j.MaxLen {
@@ -135,6 +143,19 @@ func (s *Scheduler) advance(e *entry, sampled []engine.Token) {
 		j.crashes = 0
 	}
 	s.checkpoint(j)
+	return nil
+}
+
+// vet returns a sampled token, or another if the job won't have it.
+func (s *Scheduler) vet(j *job, token engine.Token, repick engine.Repick) (engine.Token, error) {
+	if j.Veto != nil {
+		repick.Allowed = j.Veto(token)
+	}
+	if repick.Allowed == nil {
+		return token, nil
+	}
+	s.stats.Vetoed++
+	return s.engine.Repick(repick, s.tuning.Patience+time.Second)
 }
 
 // recover starts over with an empty cache. The jobs have their tokens, so they only compute them again.

@@ -17,10 +17,14 @@ import (
 // think asks for n tokens, and checks that each is what the model gives for exactly this context.
 func think(ctx context.Context, t *testing.T, c *Client, prompt []engine.Token, n int) ([]engine.Token, Usage, error) {
 	tokens := slices.Clone(prompt)
+	const vetoed, instead = 11, 4
 	usage, err := c.Think(ctx, Request{
 		Tokens: prompt, MaxLen: len(prompt) + n - 1, Marks: []int{len(prompt) / 2, len(prompt) - 1},
+		Veto: func(token engine.Token) engine.Mask {
+			return map[engine.Token]engine.Mask{vetoed: {1 << instead}}[token]
+		},
 		Next: func(token engine.Token) []engine.Token {
-			if want := predict(tokens); token != want {
+			if want := predict(tokens); token == vetoed || token != want && (want != vetoed || token != instead) {
 				t.Errorf("after %v came %d, want %d", tokens, token, want)
 			}
 			tokens = append(tokens, token)

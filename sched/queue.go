@@ -99,6 +99,20 @@ func (q *queue) all(yield func(*Client) bool) {
 	}
 }
 
+// setRunnable reports whether that woke the client.
+func (q *queue) setRunnable(c *Client, runnable bool) bool {
+	switch {
+	case !runnable:
+		q.remove(c)
+	case c.index >= 0:
+		q.update(c)
+	default:
+		q.wake(c)
+		return true
+	}
+	return false
+}
+
 // wake enqueues a client. Having slept earns it two quanta of credit, which puts it
 // before all who are running. Those who wait for the cache can be further behind,
 // so it passes them too if it outranks them and is not over its share.

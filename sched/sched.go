@@ -8,8 +8,8 @@
 //	pager.go   cells that were moved to RAM and disk
 //	loop.go    running a step and taking in its result
 //
-// One mutex guards it all, and is free while the engine computes. Request.Next
-// is called with it held, so that must be quick and must not call back.
+// One mutex guards it all, and is free while the engine computes. A Request's
+// functions are called with it held, so they must be quick and must not call back.
 package sched
 
 import (
@@ -25,6 +25,7 @@ import (
 // Engine is what the scheduler drives; see engine.Local.
 type Engine interface {
 	Step(step engine.Step, patience time.Duration) (engine.Result, error)
+	Repick(repick engine.Repick, patience time.Duration) (engine.Token, error)
 	Abort(step uint64)
 }
 
@@ -63,6 +64,7 @@ type Stats struct {
 	Steps, Aborted         uint64
 	Computed, Reused       int // tokens
 	Guessed, GuessedRight  int
+	Vetoed                 int
 	Cells, Sequences       int // in use now
 	RAMBytes, DiskBytes    int
 	PagedOut, PagedIn      int // tokens
@@ -179,6 +181,9 @@ type Request struct {
 	// Next receives each sampled token, and returns the tokens that the context
 	// goes on with: usually that one, or none to end the think.
 	Next func(engine.Token) []engine.Token
+
+	// Veto, if it is set, sees each sampled token first. It returns nil, or the tokens to pick from in its place.
+	Veto func(engine.Token) engine.Mask
 }
 
 // Usage is what a think took.
@@ -236,19 +241,14 @@ func (c *Client) Think(ctx context.Context, request Request) (Usage, error) {
 
 // requeue puts a client on or off the run queue, after any change to it.
 func (s *Scheduler) requeue(c *Client) {
-	switch runnable := len(c.jobs) > 0 && !c.settings.Paused; {
-	case !runnable:
-		s.queue.remove(c)
-	case c.index >= 0:
-		s.queue.update(c)
-	default:
-		s.queue.wake(c)
-		s.lastArrival = time.Now()
-		if f := s.flight; f != nil && (f.stretched || c.settings.Priority > f.priority) {
-			s.interrupt()
-		}
-		s.changed.Broadcast()
+	if woke := s.queue.setRunnable(c, len(c.jobs) > 0 && !c.settings.Paused); !woke {
+		return
 	}
+	s.lastArrival = time.Now()
+	if f := s.flight; f != nil && (f.stretched || c.settings.Priority > f.priority) {
+		s.interrupt()
+	}
+	s.changed.Broadcast()
 }
 
 func (s *Scheduler) end(j *job, err error) {

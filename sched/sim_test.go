@@ -53,6 +53,7 @@ type sim struct {
 	aborted   atomic.Uint64
 	elapsed   time.Duration
 	computed  int
+	sampled   [][]engine.Token // by the last step
 	fail      func(format string, args ...any)
 
 	before    func(engine.Step) error // may block, or crash the engine
@@ -71,6 +72,15 @@ func newSim(fail func(string, ...any), capacity engine.Capacity, swap Swap) *sim
 }
 
 func (e *sim) Abort(step uint64) { e.aborted.Store(step) }
+
+// Repick gives the lowest token that is allowed.
+func (e *sim) Repick(r engine.Repick, _ time.Duration) (token engine.Token, _ error) {
+	e.require(r.Output < len(e.sampled[r.Span]), "%+v: the last step had no such output", r)
+	for !r.Allowed.Has(token) {
+		token++
+	}
+	return token, nil
+}
 
 func (e *sim) cells() int {
 	distinct := map[*cell]bool{}
@@ -182,6 +192,7 @@ func (e *sim) decode(spans []engine.Span, result *engine.Result) {
 	e.require(tokens <= capacity.Batch && outputs <= capacity.Outputs && e.cells() <= capacity.Cells,
 		"%d tokens, %d outputs and %d cells are over %+v", tokens, outputs, e.cells(), capacity)
 	result.BatchTime = costs.Step + time.Duration(tokens)*costs.Token + time.Duration(outputs)*costs.Output
+	e.sampled = result.Sampled
 	e.elapsed += result.BatchTime
 	e.computed += tokens
 }

@@ -1,5 +1,5 @@
 // Package chat turns conversations into tokens with the model's own template,
-// and a model's tokens back into reasoning and an answer.
+// and a model's tokens back into reasoning, calls and an answer.
 //
 // What will bite: the template's markup and people's text end up in one string,
 // which the tokenizer reads for special tokens. So text gets a seam inside each
@@ -7,21 +7,20 @@
 package chat
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"github.com/ardanlabs/jinja"
-	"github.com/ncruces/go-strftime"
 
 	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/engine/grammar"
 )
 
-const seam = "\x00"
+// seam is a noncharacter: no text has a use for it, and JSON leaves it as it is.
+const seam = "\uFDD0"
 
 // Tokenizer is what Format needs of an engine.
 type Tokenizer interface {
@@ -32,40 +31,28 @@ type Tokenizer interface {
 type Format struct {
 	vocabulary engine.Vocabulary
 	template   *jinja.Template
-	tokenizer  Tokenizer
+	cache      tokenCache
 	defuser    *strings.Replacer // puts a seam inside markup
 	splitter   *strings.Replacer // puts one before it, so that each message is tokenized once
 	control    map[engine.Token]bool
 	foldSystem bool // the template has no system role
 	reasoning  reasoningTags
-	closing    []engine.Token // ends reasoning
-
-	mu            sync.Mutex
-	recent, older map[string][]engine.Token
-	recentBytes   int
-}
-
-// An Exchange is a prompt and its answer.
-type Exchange struct{ Prompt, Answer string }
-
-// A Conversation is all that a model is given.
-type Conversation struct {
-	System      string
-	History     []Exchange
-	Prompt      string
-	Date        time.Time // for templates that state it; if it changes, so does the cached beginning
-	NoReasoning bool
+	opening    []engine.Token // begins reasoning
+	closing    []engine.Token // ends it
+	syntax     syntax
+	lexicon    func() *grammar.Lexicon
 }
 
 // Context is an encoded conversation.
 type Context struct {
-	Tokens    []engine.Token
-	reasoning bool // the template has begun the reply with its opening tag
+	Tokens []engine.Token
+	phase  phase // that the template has begun the reply in
+	tools  []Tool
 }
 
 // NewFormat returns an error if the model's template doesn't work.
 func NewFormat(v engine.Vocabulary, tokenizer Tokenizer) (*Format, error) {
-	f := &Format{vocabulary: v, tokenizer: tokenizer, control: map[engine.Token]bool{}, recent: map[string][]engine.Token{}}
+	f := &Format{vocabulary: v, control: map[engine.Token]bool{}, cache: tokenCache{tokenizer: tokenizer, recent: map[string][]engine.Token{}}}
 	var defused, split []string
 	for i, token := range slices.Concat(v.Control, v.Added) {
 		piece, isControl := v.Pieces[token], i < len(v.Control)
@@ -91,7 +78,11 @@ func NewFormat(v engine.Vocabulary, tokenizer Tokenizer) (*Format, error) {
 		return nil, fmt.Errorf("the model's chat template doesn't work: %w", err)
 	}
 	f.reasoning = tagsIn(v.Template)
-	f.closing, err = f.tokenize(f.reasoning.forced)
+	f.learnSyntax()
+	f.lexicon = sync.OnceValue(func() *grammar.Lexicon { return grammar.NewLexicon(v, f.syntax.all()) })
+	if f.opening, err = f.tokenize(f.reasoning.open); err == nil {
+		f.closing, err = f.tokenize(f.reasoning.forced)
+	}
 	return f, err
 }
 
@@ -110,39 +101,8 @@ func (f *Format) piece(token engine.Token) string {
 	return f.vocabulary.Pieces[token]
 }
 
-// Render applies the template, up to where the model's reply begins.
-func (f *Format) Render(c Conversation) (string, error) {
-	var messages []any
-	add := func(role, text string) {
-		messages = append(messages, map[string]any{"role": role, "content": f.defuse(text)})
-	}
-	folded := ""
-	if c.System != "" && f.foldSystem {
-		folded = c.System + "\n\n"
-	} else if c.System != "" {
-		add("system", c.System)
-	}
-	for _, exchange := range c.History {
-		add("user", folded+exchange.Prompt)
-		add("assistant", exchange.Answer)
-		folded = ""
-	}
-	add("user", folded+c.Prompt)
-	return f.template.RenderValues(map[string]jinja.Value{
-		"messages":              jinja.FromGoValue(messages),
-		"add_generation_prompt": jinja.NewBool(true),
-		"enable_thinking":       jinja.NewBool(!c.NoReasoning),
-		"bos_token":             jinja.NewString(f.piece(f.vocabulary.BOS)),
-		"eos_token":             jinja.NewString(f.piece(f.vocabulary.EOS)),
-		"date_string":           jinja.NewString(c.Date.Format("02 Jan 2006")),
-		"datetime":              jinja.NewString(c.Date.Format("Jan 02 2006")),
-		"strftime_now": jinja.NewCallable("strftime_now", func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-			if len(args) != 1 || !args[0].IsString() {
-				return jinja.Undefined(), errors.New("strftime_now takes one string")
-			}
-			return jinja.NewString(strftime.Format(args[0].AsString(), c.Date)), nil
-		}),
-	})
+func (f *Format) tokenize(text string) ([]engine.Token, error) {
+	return f.cache.tokenize(strings.Split(f.splitter.Replace(text), seam))
 }
 
 // Encode renders and tokenizes a conversation.
@@ -155,9 +115,17 @@ func (f *Format) Encode(c Conversation) (Context, error) {
 	if bos := f.vocabulary.BOS; f.vocabulary.AddBOS && (len(tokens) == 0 || tokens[0] != bos) {
 		tokens = slices.Insert(tokens, 0, bos)
 	}
-	opened := f.reasoning.open != "" && strings.HasSuffix(strings.TrimSpace(text), f.reasoning.open)
-	return Context{tokens, opened}, err
+	context := Context{Tokens: tokens, tools: c.Tools}
+	if text = strings.TrimSpace(text); strings.HasSuffix(text, f.reasoning.close) {
+		context.phase = answering
+	} else if strings.HasSuffix(text, f.reasoning.open) {
+		context.phase = reasoning
+	}
+	return context, err
 }
+
+// NativeCalls reports whether the template has a format for calls that is in use.
+func (f *Format) NativeCalls() bool { return f.syntax.native }
 
 // Count returns the tokens that a text takes by itself.
 func (f *Format) Count(text string) (int, error) {
@@ -169,9 +137,9 @@ func (f *Format) Count(text string) (int, error) {
 // any with its system prompt and, if it goes on, its own next turn.
 func (f *Format) Branches(c Conversation, tokens []engine.Token, goesOn bool) (lengths []int) {
 	const unlike = "¶"
-	others := []Conversation{{System: c.System, Prompt: unlike, Date: c.Date, NoReasoning: c.NoReasoning}}
+	others := []Conversation{{System: c.System, Tools: c.Tools, Prompt: unlike, Date: c.Date, NoReasoning: c.NoReasoning}}
 	if goesOn {
-		c.History, c.Prompt = append(slices.Clip(c.History), Exchange{c.Prompt, unlike}), unlike
+		c.History, c.Prompt, c.Steps = append(slices.Clip(c.History), Exchange{c.Prompt, unlike, c.Steps}), unlike, nil
 		others = append(others, c)
 	}
 	for _, other := range others {
@@ -180,55 +148,4 @@ func (f *Format) Branches(c Conversation, tokens []engine.Token, goesOn bool) (l
 		}
 	}
 	return lengths
-}
-
-func (f *Format) tokenize(text string) ([]engine.Token, error) {
-	pieces := strings.Split(f.splitter.Replace(text), seam)
-	known, missing := f.recall(pieces)
-	if len(missing) > 0 {
-		fresh, err := f.tokenizer.Tokenize(missing)
-		if err != nil {
-			return nil, err
-		}
-		f.mu.Lock()
-		for i, piece := range missing {
-			known[piece] = fresh[i]
-			f.remember(piece, fresh[i])
-		}
-		f.mu.Unlock()
-	}
-	var tokens []engine.Token
-	for _, piece := range pieces {
-		tokens = append(tokens, known[piece]...)
-	}
-	return tokens, nil
-}
-
-func (f *Format) recall(pieces []string) (known map[string][]engine.Token, missing []string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	known = map[string][]engine.Token{"": nil}
-	for _, piece := range pieces {
-		if _, seen := known[piece]; seen {
-			continue
-		}
-		if known[piece] = f.recent[piece]; known[piece] != nil {
-			continue
-		}
-		if known[piece] = f.older[piece]; known[piece] != nil {
-			f.remember(piece, known[piece])
-		} else {
-			missing = append(missing, piece)
-		}
-	}
-	return known, missing
-}
-
-// remember keeps two generations, so that what is in use stays and memory is bounded.
-func (f *Format) remember(piece string, tokens []engine.Token) {
-	const generationBytes, entryBytes = 8 << 20, 64
-	if f.recentBytes += entryBytes + len(piece) + 4*len(tokens); f.recentBytes > generationBytes {
-		f.recent, f.older, f.recentBytes = map[string][]engine.Token{}, f.recent, 0
-	}
-	f.recent[strings.Clone(piece)] = tokens
 }

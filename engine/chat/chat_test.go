@@ -78,7 +78,7 @@ func TestTextIsNeverMarkup(t *testing.T) {
 	parts := rapid.SliceOf(rapid.SampledFrom(append([]string{"<", "|", ">", "<|im_", "end|>", "a", "é"}, markup[:4]...)))
 	rapid.Check(t, func(r *rapid.T) {
 		s := strings.Join(parts.Draw(r, "text"), "") + "."
-		text, tokens := f.text(t, Conversation{System: s, History: []Exchange{{s, s}}, Prompt: s})
+		text, tokens := f.text(t, Conversation{System: s, History: []Exchange{{Prompt: s, Answer: s}}, Prompt: s})
 		special := slices.DeleteFunc(tokens, func(token engine.Token) bool { return token < 256 })
 		if want := append(slices.Repeat([]engine.Token{imStart, imEnd}, 4), imStart); !slices.Equal(special, want) || strings.Count(text, "\n"+s+"<|im_end|>") != 4 {
 			r.Fatalf("%q became %q, with the markup %v", s, text, special)
@@ -90,7 +90,7 @@ func TestTextIsNeverMarkup(t *testing.T) {
 }
 
 func TestTemplates(t *testing.T) {
-	c := Conversation{System: "S", History: []Exchange{{"p", "a"}}, Prompt: "q", Date: time.Date(2020, 2, 3, 0, 0, 0, 0, time.UTC), NoReasoning: true}
+	c := Conversation{System: "S", History: []Exchange{{Prompt: "p", Answer: "a"}}, Prompt: "q", Date: time.Date(2020, 2, 3, 0, 0, 0, 0, time.UTC), NoReasoning: true}
 	for template, want := range map[string]string{
 		"{% for m in messages %}{{ m.role }}:{{ m.content }} {% endfor %}":                                                                "system:S user:p assistant:a user:q ",
 		"{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}{% for m in messages %}[{{ m.content }}]{% endfor %}": "[S\n\np][a][q]",
@@ -105,9 +105,9 @@ func TestTemplates(t *testing.T) {
 func TestOnlyNewMessagesAreTokenized(t *testing.T) {
 	f := format(t, chatML)
 	f.text(t, Conversation{System: "S", Prompt: "p"})
-	before := f.tokenizer.(*byteTokenizer).calls
-	f.text(t, Conversation{System: "S", History: []Exchange{{"p", "a"}}, Prompt: "q"})
-	if calls := f.tokenizer.(*byteTokenizer).calls - before; calls != 2 {
+	before := f.cache.tokenizer.(*byteTokenizer).calls
+	f.text(t, Conversation{System: "S", History: []Exchange{{Prompt: "p", Answer: "a"}}, Prompt: "q"})
+	if calls := f.cache.tokenizer.(*byteTokenizer).calls - before; calls != 2 {
 		t.Errorf("%d texts were tokenized, want the answer and the prompt", calls)
 	}
 }
@@ -136,7 +136,7 @@ func TestReplies(t *testing.T) {
 		f := format(t, c.template)
 		context, _ := f.Encode(Conversation{Prompt: "p"})
 		var reasoning, answer, forced string
-		r := f.NewReply(context)
+		r := f.NewReply(context, Demand{})
 		r.Allowance, r.Reasoning = 10, func(text string) { reasoning += text }
 		r.Answer = func(text string) {
 			if answer += text; !utf8.ValidString(text) {

@@ -46,22 +46,17 @@ type Reply struct {
 	Ended        bool // by the model itself
 	ReasoningCut bool
 
-	format   *Format
-	phase    phase
-	held     string // may be the start of a tag or a character
-	reasoned int
-	answered bool
+	format     *Format
+	constraint constraint
+	phase      phase
+	held       string // may be the start of a tag or a character
+	reasoned   int
+	answered   bool
 }
 
-// NewReply returns the reply to a context. Set its first three fields before use.
-func (f *Format) NewReply(c Context) *Reply {
-	r := &Reply{format: f}
-	if c.reasoning {
-		r.phase = reasoning
-	} else if f.reasoning.open == "" {
-		r.phase = answering
-	}
-	return r
+// NewReply returns the reply to a context. Set its first three fields, and then call Begin.
+func (f *Format) NewReply(c Context, d Demand) *Reply {
+	return &Reply{format: f, phase: c.phase, constraint: f.constrain(c.tools, d)}
 }
 
 // Next returns the tokens that the context goes on with, or none at the reply's end.
@@ -73,20 +68,34 @@ func (r *Reply) Next(token engine.Token) []engine.Token {
 	case ends:
 		r.Ended = true
 		return nil
-	case f.control[token] && (r.phase == answering || !strings.Contains(f.reasoning.open+f.reasoning.close, f.piece(token))):
-	default:
-		r.held += f.piece(token)
-		r.sort()
+	case !f.control[token] || r.means(f.piece(token)):
+		r.Write(f.piece(token))
 	}
-	if r.phase != reasoning {
-		return next
+	if r.phase == reasoning {
+		if r.reasoned++; r.reasoned < r.Allowance && next != nil {
+			return next
+		}
+		r.Close()
+		r.phase, r.ReasoningCut, next = answering, true, append(next, f.closing...)
 	}
-	if r.reasoned++; r.reasoned < r.Allowance && next != nil {
-		return next
+	return r.force(next)
+}
+
+// means reports whether a control token says something here, as a tag of reasoning or of calls.
+func (r *Reply) means(piece string) bool {
+	tags, lexicon := r.format.reasoning, r.constraint.lexicon
+	return r.phase != answering && strings.Contains(tags.open+tags.close, piece) || lexicon != nil && lexicon.Has(piece)
+}
+
+// NewTextReply returns a reply that is given text, from a server that may have left reasoning in it.
+func NewTextReply() *Reply { return &Reply{format: &Format{reasoning: reasoningFamilies[0]}} }
+
+// Write adds text to the reply.
+func (r *Reply) Write(text string) {
+	if r.held += text; r.phase == answering {
+		r.constraint.follow(text)
 	}
-	r.Close()
-	r.phase, r.ReasoningCut = answering, true
-	return append(next, f.closing...)
+	r.sort()
 }
 
 // sort passes on as much of the held text as is certain.
@@ -100,6 +109,7 @@ func (r *Reply) sort() {
 			return
 		default:
 			r.phase = answering
+			r.constraint.follow(r.held)
 		}
 	}
 	if r.phase == reasoning {
@@ -111,6 +121,8 @@ func (r *Reply) sort() {
 		rest := r.held[end+len(tags.close):]
 		r.pass(r.held[:end])
 		r.phase, r.held = answering, rest
+		r.constraint.afterReasoning()
+		r.constraint.follow(rest)
 	}
 	r.release(len(r.held))
 }
@@ -130,7 +142,7 @@ func (r *Reply) release(n int) {
 }
 
 func (r *Reply) pass(text string) {
-	text = strings.ToValidUTF8(strings.ReplaceAll(text, seam, ""), "\uFFFD")
+	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")
 	if r.phase == reasoning {
 		r.Reasoning(text)
 		return

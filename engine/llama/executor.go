@@ -23,6 +23,7 @@ type executor struct {
 	pages     *pageStore
 	sampler   sampler
 	brake     brake
+	spans     []engine.Span // of the last batch
 }
 
 func (e *executor) step(step engine.Step, result *engine.Result) (err error) {
@@ -108,13 +109,13 @@ func (e *executor) decode(spans []engine.Span) (aborted bool, err error) {
 }
 
 func (e *executor) sample(spans []engine.Span, result *engine.Result) error {
-	result.Sampled = make([][]engine.Token, len(spans))
+	result.Sampled, e.spans = make([][]engine.Token, len(spans)), spans
 	first := 0
 	for s, span := range spans {
 		for i := len(span.Tokens) - span.Outputs; i < len(span.Tokens); i++ {
-			logits, err := yzma.GetLogitsIth(e.context, int32(first+i), e.vocabSize)
-			if logits == nil {
-				return cmp.Or(err, fmt.Errorf("no logits: %s", complaints.take()))
+			logits, err := e.logits(first + i)
+			if err != nil {
+				return err
 			}
 			if span.WantLogits && len(result.Logits) <= s {
 				result.Logits = append(append(result.Logits, make([][]float32, s-len(result.Logits))...), slices.Clone(logits))
@@ -131,4 +132,26 @@ func (e *executor) sample(spans []engine.Span, result *engine.Result) error {
 		first += len(span.Tokens)
 	}
 	return nil
+}
+
+func (e *executor) logits(row int) ([]float32, error) {
+	logits, err := yzma.GetLogitsIth(e.context, int32(row), e.vocabSize)
+	if logits == nil {
+		return nil, cmp.Or(err, fmt.Errorf("no logits: %s", complaints.take()))
+	}
+	return logits, nil
+}
+
+func (e *executor) repick(r engine.Repick) (engine.Token, error) {
+	span := e.spans[r.Span]
+	i := len(span.Tokens) - span.Outputs + r.Output
+	row := i
+	for _, before := range e.spans[:r.Span] {
+		row += len(before.Tokens)
+	}
+	logits, err := e.logits(row)
+	if err != nil {
+		return 0, err
+	}
+	return e.sampler.pickAmong(logits, r.Allowed, span.Sampling, span.Pos+i)
 }

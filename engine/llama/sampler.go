@@ -60,6 +60,19 @@ func (s *sampler) pick(logits []float32, how engine.Sampling, pos int) (engine.T
 	return best[len(best)-1].token, nil
 }
 
+// pickAmong follows a pick that was not allowed.
+func (s *sampler) pickAmong(logits []float32, allowed engine.Mask, how engine.Sampling, pos int) (engine.Token, error) {
+	for token, logit := range logits {
+		if !allowed.Has(engine.Token(token)) {
+			logits[token] = float32(math.Inf(-1))
+		} else if math.IsInf(float64(logit), -1) { // an end that was ignored may be all that is left
+			logits[token] = -math.MaxFloat32
+		}
+	}
+	how.Seed, how.IgnoreEnd = ^how.Seed, false // the same random number would favour the same rank
+	return s.pick(logits, how, pos)
+}
+
 // top returns the k likeliest tokens, in order.
 func (s *sampler) top(logits []float32, k int) []candidate {
 	best, floor := s.candidates[:0], float32(math.Inf(-1))

@@ -65,6 +65,13 @@ func (s *service) Step(step engine.Step, result *engine.Result) error {
 	return s.onComputeThread(func() error { return s.executor.step(step, result) })
 }
 
+func (s *service) Repick(repick engine.Repick, token *engine.Token) error {
+	return s.onComputeThread(func() (err error) {
+		*token, err = s.executor.repick(repick)
+		return err
+	})
+}
+
 func (s *service) Abort(step uint64, _ *bool) error {
 	s.executor.brake.pull(step)
 	return nil

@@ -1,0 +1,105 @@
+package chat
+
+import (
+	"slices"
+
+	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/engine/grammar"
+)
+
+// A constraint holds what follows a reply's reasoning to a grammar.
+type constraint struct {
+	lexicon *grammar.Lexicon
+	grammar *grammar.Grammar
+	state   *grammar.Rule // nil without a grammar, or once the reply has left it
+}
+
+func (f *Format) constrain(tools []Tool, d Demand) constraint {
+	if len(tools) == 0 && d.Schema == nil {
+		return constraint{}
+	}
+	if d.Unconstrained {
+		return constraint{lexicon: f.lexicon()}
+	}
+	g := grammar.New()
+	var answer, calls *grammar.Rule
+	remark := g.Text("")
+	if d.Schema != nil {
+		answer = g.JSON(d.Schema)
+	} else if !d.MustCall {
+		answer = g.Without(f.syntax.trigger(tools))
+		remark = answer
+	}
+	if len(tools) > 0 && d.MostCalls > 0 {
+		calls = f.syntax.rule(g, tools, d.MostCalls)
+	}
+	if d.MustCall {
+		answer = nil
+	}
+	return constraint{f.lexicon(), g, g.Or(answer, g.Seq(remark, calls))}
+}
+
+// afterReasoning allows the blank line that models leave there.
+func (c *constraint) afterReasoning() {
+	if c.state != nil {
+		c.state = c.grammar.Seq(c.grammar.Repeat(c.grammar.Text("\n"), 0, 2), c.state)
+	}
+}
+
+func (c *constraint) follow(text string) { c.state = c.grammar.After(c.state, text) }
+
+// Veto returns nil if a sampled token fits the grammar, and otherwise those that do.
+func (r *Reply) Veto(token engine.Token) engine.Mask {
+	f, c := r.format, &r.constraint
+	switch {
+	case c.state == nil || r.phase != answering:
+		return nil
+	case slices.Contains(f.vocabulary.Ends, token):
+		if c.state.MayEnd() {
+			return nil
+		}
+	case c.lexicon.Has(f.piece(token)) && c.grammar.After(c.state, f.piece(token)) != nil:
+		return nil
+	}
+	return c.lexicon.Allowed(c.grammar, c.state)
+}
+
+// force adds the tokens that the grammar leaves no choice of, so that they go to the
+// engine as one batch. If they end the reply, the engine needs none of them.
+func (r *Reply) force(next []engine.Token) []engine.Token {
+	c := &r.constraint
+	if c.state == nil || r.phase != answering {
+		return next
+	}
+	if rest := c.grammar.Forced(c.state); c.grammar.After(c.state, rest).Done() {
+		r.Write(rest)
+		r.Ended = true
+		return nil
+	}
+	for _, token := range c.lexicon.Forced(c.grammar, c.state) {
+		r.Write(r.format.piece(token))
+		next = append(next, token)
+	}
+	return next
+}
+
+// Begin returns the tokens that the reply starts with, before any is sampled. It may be the whole reply.
+func (r *Reply) Begin() []engine.Token {
+	if state := r.constraint.state; r.phase != opening || state == nil || state.MayEnd() {
+		return r.force(nil)
+	}
+	if r.Allowance > 0 { // a grammar can't wait to see whether reasoning comes
+		r.phase = reasoning
+		return r.format.opening
+	}
+	r.phase = answering
+	return r.force(nil)
+}
+
+// Calls returns the calls that a reply's text ends with, in the model's own format, and the remark before them.
+func (f *Format) Calls(text string, tools []Tool) (remark string, calls []Call) {
+	if len(tools) == 0 {
+		return text, nil
+	}
+	return f.syntax.parse(text, tools)
+}

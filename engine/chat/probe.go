@@ -1,0 +1,102 @@
+package chat
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/engine"
+)
+
+var probeTools = []Tool{probeTool("probe_one"), probeTool("probe_two")}
+
+func probeTool(name string) Tool {
+	parameter := func(kind string) *jsonschema.Schema { return &jsonschema.Schema{Type: kind, Description: "A value."} }
+	return Tool{Name: name, Description: "What " + name + " is for.", Parameters: &jsonschema.Schema{
+		Type: "object", Required: []string{"key_a"},
+		Properties: map[string]*jsonschema.Schema{"key_a": parameter("string"), "key_b": parameter("integer"), "key_c": parameter("integer")},
+	}}
+}
+
+// learnSyntax has the template write calls of known names and values, and reads
+// the text between them. So a model's own format needs no code of its own.
+func (f *Format) learnSyntax() {
+	for _, asText := range []bool{false, true} {
+		if f.syntax = (syntax{native: true, argumentsAsText: asText}); f.measureGaps() && f.provesRight() {
+			return
+		}
+	}
+	f.syntax = plainSyntax
+}
+
+func (f *Format) measureGaps() bool {
+	s := &f.syntax
+	full, bare := Call{Name: "probe_one", Arguments: `{"key_a": "some_text", "key_b": 7171, "key_c": 8282}`}, Call{Name: "probe_one", Arguments: "{}"}
+	gaps := cutAt(f.written(full), "probe_one", "key_a", "some_text", "key_b", "7171", "key_c", "8282")
+	bareGaps := cutAt(f.written(bare), "probe_one")
+	if gaps == nil || bareGaps == nil || !strings.HasSuffix(gaps[3], gaps[5]) || strings.IndexAny(gaps[0], "<[{") != 0 {
+		return false
+	}
+	s.open, s.toKey, s.toText, s.toJSON, s.between, s.end, s.endBare = gaps[0], gaps[1], gaps[2], gaps[4], gaps[5], gaps[7], bareGaps[1]
+	s.endText = strings.TrimSuffix(gaps[3], s.between)
+	s.escaped = strings.Contains(f.written(Call{Name: "probe_one", Arguments: `{"key_a": "some\ntext"}`}), `some\ntext`)
+
+	second := Call{Name: "probe_two", Arguments: "{}"}
+	if gaps, bareGaps = cutAt(f.written(full, second), "8282", "probe_two"), cutAt(f.written(bare, second), "probe_one", "probe_two"); gaps != nil && bareGaps != nil {
+		s.next, s.nextBare = gaps[1], bareGaps[1]
+	}
+	return s.toKey != "" && s.between != "" && (s.escaped && s.endText == `"` || len(s.closing()) > 1)
+}
+
+// provesRight checks the syntax on other calls, and that the template shows tools and their results.
+func (f *Format) provesRight() bool {
+	calls := []Call{{Name: "probe_two", Arguments: `{"key_a": "a \"b\"\nc", "key_b": 1}`}, {Name: "probe_one", Arguments: `{"key_a": "d"}`}}
+	if f.syntax.next == "" {
+		calls = calls[:1]
+	}
+	text := f.written(calls...)
+	if _, parsed := f.syntax.parse(text, probeTools); text != f.syntax.write(calls) || !slices.Equal(parsed, calls) {
+		return false
+	}
+	calls[0].Result = "a result to look for"
+	text, _ = f.Render(Conversation{System: "Hello.", Tools: probeTools, Prompt: "Hello.", Steps: []Step{{Calls: calls}}})
+	return strings.Contains(text, probeTools[0].Description) && strings.Contains(text, calls[0].Result)
+}
+
+// written returns what a model would have to write for these calls, or "" if the template can't say.
+func (f *Format) written(calls ...Call) string {
+	render := func(reply Message) string {
+		reply.Role = "assistant"
+		text, _ := f.apply(Conversation{Tools: probeTools}, []Message{{Role: "user", Text: "Hello."}, reply}, false)
+		return text
+	}
+	text, answer := render(Message{Calls: calls}), render(Message{Text: "An answer."})
+	start := engine.CommonPrefix([]byte(text), []byte(answer))
+	if tag := strings.LastIndexAny(text[:start], "<[>]\n"); tag >= 0 && strings.ContainsAny(text[tag:tag+1], "<[") {
+		start = tag // they part inside a tag
+	}
+	text = text[start:]
+	if _, after, found := strings.Cut(text, f.reasoning.close); found {
+		text = after
+	}
+	for _, end := range f.vocabulary.Ends {
+		if i := strings.Index(text, f.piece(end)); i >= 0 {
+			text = text[:i]
+		}
+	}
+	text = strings.ReplaceAll(text, Message{}.CallID(1), Message{}.CallID(0)) // which nothing reads back
+	return strings.TrimLeft(text, " \n")
+}
+
+// cutAt returns the text around each of the words in turn, or nil if one is missing.
+func cutAt(text string, words ...string) (gaps []string) {
+	for _, word := range words {
+		before, after, found := strings.Cut(text, word)
+		if !found {
+			return nil
+		}
+		gaps, text = append(gaps, before), after
+	}
+	return append(gaps, text)
+}

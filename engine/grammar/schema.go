@@ -1,0 +1,172 @@
+package grammar
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// JSON matches values of a schema, spaced as chat templates write them. A keyword that it
+// doesn't know, such as not or multipleOf, allows more than it should, so validate the result.
+func (g *Grammar) JSON(s *jsonschema.Schema) *Rule { return g.scope(s).value(s) }
+
+// A scope is a schema that references start from.
+type scope struct {
+	*Grammar
+	root *jsonschema.Schema
+	refs map[string]*Rule
+}
+
+func (g *Grammar) scope(root *jsonschema.Schema) *scope { return &scope{g, root, map[string]*Rule{}} }
+
+func (c *scope) value(s *jsonschema.Schema) *Rule {
+	var options []*Rule
+	switch {
+	case s == nil:
+		return c.anyValue()
+	case s.Const != nil:
+		return c.Text(Spaced(*s.Const))
+	case s.Enum != nil:
+		for _, value := range s.Enum {
+			options = append(options, c.Text(Spaced(value)))
+		}
+	case s.Ref != "":
+		return c.reference(s.Ref)
+	case s.Properties == nil && s.AnyOf != nil, s.Properties == nil && s.OneOf != nil:
+		for _, option := range slices.Concat(s.AnyOf, s.OneOf) {
+			options = append(options, c.value(option))
+		}
+	case s.Properties == nil && len(s.AllOf) == 1:
+		return c.value(s.AllOf[0])
+	case typesOf(s) == nil:
+		return c.anyValue()
+	default:
+		for _, name := range typesOf(s) {
+			options = append(options, c.typed(name, s))
+		}
+	}
+	return c.Or(options...)
+}
+
+// typesOf returns those that a schema names or implies, or nil for any.
+func typesOf(s *jsonschema.Schema) []string {
+	switch {
+	case s == nil:
+		return nil
+	case s.Type != "":
+		return []string{s.Type}
+	case s.Types == nil && s.Properties != nil:
+		return []string{"object"}
+	}
+	return s.Types
+}
+
+func (g *Grammar) anyValue() *Rule {
+	if g.value == nil {
+		g.value = g.later(func() *Rule {
+			return g.JSON(&jsonschema.Schema{Types: []string{"object", "array", "string", "number", "boolean", "null"}})
+		})
+	}
+	return g.value
+}
+
+func (c *scope) reference(ref string) *Rule {
+	if c.refs[ref] == nil {
+		target := cmp.Or(c.root.Defs[strings.TrimPrefix(ref, "#/$defs/")], c.root.Definitions[strings.TrimPrefix(ref, "#/definitions/")])
+		if ref == "#" {
+			target = c.root
+		}
+		c.refs[ref] = c.later(func() *Rule { return c.value(target) })
+	}
+	return c.refs[ref]
+}
+
+func (c *scope) typed(name string, s *jsonschema.Schema) *Rule {
+	switch name {
+	case "object":
+		return c.Seq(c.Text("{"), c.members(s), c.Text("}"))
+	case "array":
+		return c.Seq(c.Text("["), c.items(s), c.Text("]"))
+	case "string":
+		return c.Seq(c.Text(`"`), c.Characters(s, ""), c.Text(`"`))
+	case "integer":
+		return c.integer(s)
+	case "number":
+		return c.number(s)
+	case "boolean":
+		return c.Or(c.Text("true"), c.Text("false"))
+	}
+	return c.Text("null")
+}
+
+func (c *scope) members(s *jsonschema.Schema) *Rule {
+	if s.Properties == nil && s.Required == nil {
+		member := c.Seq(c.typed("string", &jsonschema.Schema{}), c.Text(": "), c.value(s.AdditionalProperties))
+		return c.Maybe(c.Seq(member, c.Repeat(c.Seq(c.Text(", "), member), 0, Unbounded)))
+	}
+	some := c.Fields(s, ", ", func(name string) *Rule { return c.Seq(c.Text(Spaced(name)+": "), c.value(s.Properties[name])) })
+	if len(s.Required) == 0 {
+		return c.Maybe(some)
+	}
+	return some
+}
+
+// Fields matches one or more of an object's properties: the required ones in their order, and then any others by name.
+func (g *Grammar) Fields(s *jsonschema.Schema, separator string, field func(name string) *Rule) *Rule {
+	optional := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Properties)), func(name string) bool { return slices.Contains(s.Required, name) })
+	var first *Rule // from here on, with none written yet
+	rest := g.empty // from here on, after one
+	for i, name := range slices.Backward(slices.Concat(s.Required, optional)) {
+		this := field(name)
+		if next := g.Seq(g.Text(separator), this); i < len(s.Required) {
+			first, rest = g.Seq(this, rest), g.Seq(next, rest)
+		} else {
+			first, rest = g.Or(g.Seq(this, rest), first), g.Seq(g.Maybe(next), rest)
+		}
+	}
+	return first
+}
+
+func (c *scope) items(s *jsonschema.Schema) *Rule {
+	least, most := bounds(s.MinItems, s.MaxItems)
+	listed, other := slices.Concat(s.PrefixItems, s.ItemsArray), cmp.Or(s.Items, s.AdditionalItems)
+	if len(listed) == 0 {
+		listed = append(listed, other)
+	}
+	rest := c.empty
+	if most == Unbounded || most > len(listed) {
+		rest = c.Repeat(c.Seq(c.Text(", "), c.value(other)), least-len(listed), fewer(most, len(listed)))
+	} else {
+		listed = listed[:most]
+	}
+	for i, item := range slices.Backward(listed) {
+		if rest = c.Seq(c.value(item), rest); i > 0 {
+			rest = c.Seq(c.Text(", "), rest)
+		}
+		if i >= least {
+			rest = c.Maybe(rest)
+		}
+	}
+	return rest
+}
+
+func bounds(least, most *int) (int, int) {
+	return *cmp.Or(least, new(0)), max(*cmp.Or(most, new(Unbounded)), Unbounded)
+}
+
+// Spaced writes a value as JSON, with a space after each colon and comma.
+func Spaced(value any) string {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "\t")
+	_ = encoder.Encode(value) // it came from JSON
+	return unfold.Replace(strings.ReplaceAll(text.String(), "\t", ""))
+}
+
+var unfold = strings.NewReplacer(",\n", ", ", "\n", "")
