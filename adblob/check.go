@@ -21,6 +21,7 @@ const (
 	MaxQuantum      = 10 * time.Second
 	MaxPromptBytes  = 16 << 20
 	maxCapabilities = 1024
+	maxCalls        = 64
 	maxAmount       = 1 << 40 // of any resource or limit, so that none overflows in another unit
 )
 
@@ -71,6 +72,8 @@ func (d *Descriptor) Check() *Problem {
 		within("spec.sampling.top_k", spec.Sampling.TopK, 1, 1000),
 		within("spec.sampling.reasoning_tokens", spec.Sampling.ReasoningTokens, 0, maxAmount),
 		Refuse(spec.OutputSchema != nil && spec.OutputSchema[0] != '{', "spec.output_schema", "must be a JSON Schema, such as {type: object}"),
+		within("spec.tool_use.min_calls", &spec.ToolUse.MinCalls, 0, maxCalls),
+		within("spec.tool_use.max_parallel", &spec.ToolUse.MaxParallel, 0, maxCalls),
 		spec.Context.check(),
 		spec.Resources.check(),
 	)

@@ -23,6 +23,7 @@ type Metadata struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
 	Author  string `json:"author,omitempty"`
+	Group   string `json:"group,omitempty"`
 }
 
 // Spec is an agent's behaviour.
@@ -35,6 +36,7 @@ type Spec struct {
 	QuantumNS    uint64          `json:"quantum_ns,omitempty"`
 	Isolate      bool            `json:"isolate,omitempty"`
 	Sampling     Sampling        `json:"sampling,omitzero"`
+	ToolUse      ToolUse         `json:"tool_use,omitzero"`
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 	Learn        *Learn          `json:"learn,omitempty"`
 }
@@ -48,6 +50,7 @@ type Capability struct {
 	Hosts    []string   `json:"hosts,omitzero"`
 	Paths    []string   `json:"paths,omitzero"`
 	Commands [][]string `json:"commands,omitzero"`
+	ReadOnly bool       `json:"read_only,omitempty"`
 	Network  bool       `json:"network,omitempty"`
 	Secrets  []string   `json:"secrets,omitzero"`
 	Agents   []string   `json:"agents,omitzero"`
@@ -82,8 +85,15 @@ type Sampling struct {
 	TopP            *float64 `json:"top_p,omitempty"`
 	TopK            *int     `json:"top_k,omitempty"`
 	Seed            *int     `json:"seed,omitempty"`
+	Unconstrained   bool     `json:"unconstrained,omitempty"`
 	IgnoreEOS       bool     `json:"ignore_eos,omitempty"`
 	ReasoningTokens *int     `json:"reasoning_tokens,omitempty"`
+}
+
+// ToolUse steers how a model calls.
+type ToolUse struct {
+	MinCalls    uint64 `json:"min_calls,omitempty"`
+	MaxParallel uint64 `json:"max_parallel,omitempty"`
 }
 
 // Learn turns learning on.

@@ -4,9 +4,12 @@ import "slices"
 
 // The names that other packages act on.
 const (
-	Think        = "sys_llm_think"
-	MaxPromptLen = "max_prompt_len"
-	MaxTokens    = "max_tokens"
+	Think, HTTPGet, Exec, AgentAsk, MCPCall = "sys_llm_think", "sys_http_get", "sys_exec", "sys_agent_ask", "sys_mcp_call"
+	FileRead, FileList, FileWrite           = "sys_file_read", "sys_file_list", "sys_file_write"
+
+	MaxPromptLen, MaxTokens               = "max_prompt_len", "max_tokens"
+	MaxURLLen, MaxTimeoutMS, MaxProcesses = "max_url_len", "max_timeout_ms", "max_processes"
+	MaxReadSize, MaxWriteSize             = "max_read_size", "max_write_size"
 )
 
 type syscall struct {
@@ -20,13 +23,14 @@ type syscall struct {
 // syscalls has their ids in a blob, from 1. Blobs outlive releases, so only append, here and in each entry.
 var syscalls = []syscall{
 	{name: Think, params: []string{"prompt", "max_tokens"}, limits: []string{MaxPromptLen, MaxTokens}},
-	{name: "sys_http_get", params: []string{"url", "timeout_ms"}, limits: []string{"max_url_len", "max_timeout_ms"}, fields: []string{"hosts", "trusted"}},
-	{name: "sys_file_read", params: []string{"path"}, limits: []string{"max_read_size"}, fields: []string{"paths", "trusted"}, required: []string{"paths"}},
-	{name: "sys_file_list", params: []string{"path"}, fields: []string{"paths", "trusted"}, required: []string{"paths"}},
-	{name: "sys_file_write", params: []string{"path", "content"}, limits: []string{"max_write_size"}, fields: []string{"paths"}, required: []string{"paths"}},
-	{name: "sys_exec", params: []string{"argv"}, fields: []string{"commands", "paths", "network", "secrets", "trusted"}, required: []string{"commands"}},
-	{name: "sys_agent_ask", params: []string{"agent", "prompt"}, fields: []string{"agents", "trusted"}, required: []string{"agents"}},
-	{name: "sys_mcp_call", params: []string{"tool", "arguments"}, fields: []string{"server", "tools", "trusted"}, required: []string{"server"}},
+	{name: HTTPGet, params: []string{"url", "timeout_ms"}, limits: []string{MaxURLLen, MaxTimeoutMS, MaxReadSize}, fields: []string{"hosts", "trusted"}},
+	{name: FileRead, params: []string{"path"}, limits: []string{MaxReadSize}, fields: []string{"paths", "trusted"}, required: []string{"paths"}},
+	{name: FileList, params: []string{"path"}, fields: []string{"paths", "trusted"}, required: []string{"paths"}},
+	{name: FileWrite, params: []string{"path", "content"}, limits: []string{MaxWriteSize}, fields: []string{"paths"}, required: []string{"paths"}},
+	{name: Exec, params: []string{"argv"}, limits: []string{MaxTimeoutMS, MaxReadSize, MaxProcesses},
+		fields: []string{"commands", "paths", "read_only", "network", "hosts", "secrets", "trusted"}, required: []string{"commands"}},
+	{name: AgentAsk, params: []string{"agent", "prompt"}, fields: []string{"agents", "trusted"}, required: []string{"agents"}},
+	{name: MCPCall, params: []string{"tool", "arguments"}, fields: []string{"server", "tools", "trusted"}, required: []string{"server"}},
 	{name: "sys_tool_create", params: []string{"name", "source", "tests"}},
 }
 

@@ -2,14 +2,17 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
-	"github.com/dshfs/dshfs/sched"
+	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -18,82 +21,153 @@ type State string
 
 // The states.
 const (
-	Ready      State = "READY"
-	Thinking   State = "THINKING"
-	Paused     State = "PAUSED"
-	Terminated State = "TERMINATED"
+	Ready       State = "READY"
+	Thinking    State = "THINKING"
+	WaitingIO   State = "WAITING_IO"
+	RunningTool State = "RUNNING_TOOL"
+	Paused      State = "PAUSED"
+	Terminated  State = "TERMINATED"
 )
+
+var states = []State{Ready, Thinking, WaitingIO, RunningTool, Paused, Terminated}
 
 // Agent is a descriptor, a conversation and a queue of turns.
 type Agent struct {
-	ID, Owner uint32
-	Name      string
+	audit.Actor
 
-	table   *Table
-	client  *sched.Client
-	account gate.Account
+	table    *Table
+	account  gate.Account
+	memory   atomic.Int64           // of its commands now
+	priority atomic.Int64           // its own, for those that it lends it to
+	group    atomic.Pointer[string] // its descriptor's
 
 	mu           sync.Mutex
 	descriptor   *adblob.Descriptor
 	progress     store.Progress
 	state        State
-	settings     sched.Settings
-	active       []*Turn      // queued and running, oldest first
-	newest       *Turn        // nil if it is only in the store
-	conversation []store.Turn // up to progress.Head; nil if it is only in the store
+	seats        map[string]seat // by their models' names
+	settings     model.Settings
+	resumed      chan struct{} // closed when its latest pause ends
+	active       []*Turn       // queued and running, oldest first
+	newest       *Turn         // nil if it is only in the store
+	usage        *turnUsage    // of the turn that began last
+	conversation []exchange    // up to progress.Head; nil if it is only in the store
 	lastError    error
 	closed       bool // removed, or the daemon is stopping
 }
 
-func newAgent(t *Table, record store.Agent, d *adblob.Descriptor, queued []store.Turn) *Agent {
-	a := &Agent{
-		ID: record.ID, Owner: record.Owner, Name: record.Name,
-		table: t, client: t.model.Scheduler.NewClient(record.Owner), descriptor: d, progress: record.Progress,
-	}
-	a.account.SetLimits(d.Spec.Resources)
-	a.account.SetBalance(gate.Balance{Tokens: record.Tokens, Since: time.Unix(0, record.PeriodStart)})
+type seat struct {
+	model.Seat
+	at model.Model
+}
+
+func newAgent(t *Table, record store.Agent, d *adblob.Descriptor, budget *gate.Account) *Agent {
+	a := &Agent{Actor: audit.Actor{ID: record.ID, Owner: record.Owner, Name: record.Name}, table: t, progress: record.Progress, seats: map[string]seat{}}
+	a.account.Budget = budget
+	a.account.SetUsed(record.Used)
+	a.adopt(d)
+	a.refresh()
+	return a
+}
+
+func (a *Agent) adopt(d *adblob.Descriptor) {
+	a.descriptor = d
+	a.group.Store(&d.Metadata.Group)
+	a.account.SetQuota(quotaOf(d.Spec.Resources))
+}
+
+func (a *Agent) takeUp(queued []store.Turn) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, turn := range queued {
 		a.enqueue(turn)
 	}
 	a.transition()
-	return a
+}
+
+// SharedWith reports whether a user may see and prompt the agent.
+func (a *Agent) SharedWith(user uint32) bool { return a.table.maySee(user, a.Owner, *a.group.Load()) }
+
+func (a *Agent) refresh() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.transition()
 }
 
 // transition is the state machine. Every event changes the agent's facts and
 // then calls this, which alone starts turns, stops them, and sets the state.
 func (a *Agent) transition() {
-	if cause := a.checkAlive(); cause != nil {
+	state := Ready
+	switch cause := a.checkAlive(); {
+	case cause != nil:
 		for _, turn := range a.active {
 			turn.cancel(cause)
 		}
-		a.state = Terminated
-		return
-	}
-	settings := sched.Settings{Priority: a.progress.Priority, Quantum: a.progress.Quantum, Paused: a.progress.Paused, MaxCells: a.maxCells(a.descriptor)}
-	if settings != a.settings {
-		a.settings = settings
-		a.client.Configure(settings)
-	}
-	if a.progress.Paused {
-		a.state = Paused
-		return
-	}
-	for i, turn := range a.active {
-		if i > 0 && a.descriptor.KeepsHistory() {
-			break
-		}
-		turn.start()
-	}
-	switch {
+		state = Terminated
+	case a.progress.Paused:
+		a.configure()
+		state = Paused
 	case len(a.active) > 0:
-		a.state = Thinking
+		a.configure()
+		for i := 0; i < len(a.active) && (i == 0 || !a.descriptor.KeepsHistory()); i++ {
+			a.active[i].start()
+		}
+		state = a.active[0].phase
 	case a.account.SpentForGood():
-		a.state = Terminated
-	default:
-		a.state = Ready
+		state = Terminated
 	}
+	if state != a.state && !a.closed {
+		a.announce(audit.Fields{}.Text("STATE", string(state)))
+	}
+	a.state = state
+}
+
+// configure tells the models, and the calls that are about to run, of a change.
+func (a *Agent) configure() {
+	a.priority.Store(int64(a.progress.Priority))
+	settings := model.Settings{Priority: a.table.waits.priority(a), Quantum: a.progress.Quantum, Paused: a.progress.Paused, CacheBytes: cacheBytes(a.descriptor)}
+	if settings == a.settings {
+		return
+	}
+	if settings.Paused && !a.settings.Paused {
+		a.resumed = make(chan struct{})
+	} else if a.settings.Paused && !settings.Paused {
+		close(a.resumed)
+	}
+	a.settings = settings
+	for _, s := range a.seats {
+		s.Configure(settings)
+	}
+}
+
+// seatAt returns the agent's seat at a model, which may have been loaded again since its last turn.
+func (a *Agent) seatAt(name string, m model.Model) model.Seat {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.seats[name].at != m {
+		a.seats[name] = seat{m.NewSeat(a.Owner), m}
+		a.seats[name].Configure(a.settings)
+	}
+	return a.seats[name].Seat
+}
+
+func (a *Agent) awaitUnpaused(ctx context.Context) error {
+	a.mu.Lock()
+	paused, resumed := a.settings.Paused, a.resumed
+	a.mu.Unlock()
+	if paused {
+		select {
+		case <-resumed:
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (a *Agent) isClosed() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.closed
 }
 
 func (a *Agent) checkAlive() error {
@@ -106,20 +180,15 @@ func (a *Agent) checkAlive() error {
 	return nil
 }
 
-// maxCells turns gpu_mem_mb into tokens of cache; 0 is no limit.
-func (a *Agent) maxCells(d *adblob.Descriptor) int {
-	capacity, bytes := a.table.model.Info.Capacity, int(d.Spec.Resources.GPUMemMB)<<20
-	if bytes == 0 {
-		return 0
-	}
-	return max(1, (bytes-capacity.StateBytes)/max(1, capacity.CellBytes))
-}
-
 // write stores changes together with what the agent has used. It needs no lock.
 func (a *Agent) write(changes ...func(*store.Tx) error) error {
 	return a.table.write(func(tx *store.Tx) error {
-		balance := a.account.Balance()
-		err := tx.SetUsed(a.ID, balance.Tokens, balance.Since.UnixNano())
+		used, _ := a.account.Balance()
+		err := tx.SetUsed(a.ID, used)
+		if budget := a.account.Budget; budget != nil {
+			used, _ = budget.Balance()
+			err = cmp.Or(err, tx.SetBudgetUsed(a.Owner, used))
+		}
 		for _, change := range changes {
 			err = cmp.Or(err, change(tx))
 		}
@@ -147,8 +216,7 @@ func (a *Agent) reload(d *adblob.Descriptor) error {
 	if err := a.save(progress, func(tx *store.Tx) error { return tx.SetDescriptor(a.ID, d.Blob()) }); err != nil {
 		return err
 	}
-	a.descriptor = d
-	a.account.SetLimits(d.Spec.Resources)
+	a.adopt(d)
 	a.transition()
 	return nil
 }
@@ -173,26 +241,13 @@ func (a *Agent) State() State {
 func (a *Agent) Descriptor() *adblob.Descriptor {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	return a.inForce(a.progress)
+}
+
+func (a *Agent) inForce(p store.Progress) *adblob.Descriptor {
 	d := *a.descriptor
-	d.Spec.Priority, d.Spec.QuantumNS = a.progress.Priority, uint64(a.progress.Quantum)
+	d.Spec.Priority, d.Spec.QuantumNS = p.Priority, uint64(p.Quantum)
 	return &d
-}
-
-// A Resource is something that an agent uses. A Limit of 0 is none.
-type Resource struct {
-	Name        string
-	Used, Limit int64
-}
-
-// Quota returns what the agent has used.
-func (a *Agent) Quota() []Resource {
-	limits, capacity := a.Descriptor().Spec.Resources, a.table.model.Info.Capacity
-	engineTime, cells := a.client.Holding()
-	return []Resource{
-		{"tokens", int64(a.account.Balance().Tokens), int64(limits.Tokens)},
-		{"gpu_mem_mb", int64(cells*capacity.CellBytes+min(cells, 1)*capacity.StateBytes+1<<20-1) >> 20, int64(limits.GPUMemMB)},
-		{"engine_time_ms", engineTime.Milliseconds(), 0},
-	}
 }
 
 // Note sets what LastError returns, and returns err.
@@ -208,12 +263,4 @@ func (a *Agent) LastError() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return cmp.Or(a.lastError, a.checkAlive(), a.account.Check())
-}
-
-// AuditSize returns the bytes of the agent's audit.
-func (a *Agent) AuditSize() (int64, error) { return a.table.store.AuditSize(a.ID) }
-
-// ReadAudit reads part of the agent's audit.
-func (a *Agent) ReadAudit(p []byte, offset int64) (int, error) {
-	return a.table.store.ReadAudit(a.ID, p, offset)
 }

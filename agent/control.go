@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/fault"
-	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -30,18 +29,19 @@ func (a *Agent) SetPaused(paused bool) error {
 }
 
 // SetPriority holds until the agent is loaded again.
-func (a *Agent) SetPriority(priority int) error {
+func (a *Agent) SetPriority(user uint32, priority int) error {
+	defer a.table.waits.relend(a)
 	return a.control(func(p *store.Progress) error {
 		p.Priority = priority
-		return nil
+		return a.table.checkCeiling(user, a.inForce(*p))
 	})
 }
 
 // SetQuantum holds until the agent is loaded again.
-func (a *Agent) SetQuantum(quantum time.Duration) error {
+func (a *Agent) SetQuantum(user uint32, quantum time.Duration) error {
 	return a.control(func(p *store.Progress) error {
 		p.Quantum = quantum
-		return nil
+		return a.table.checkCeiling(user, a.inForce(*p))
 	})
 }
 
@@ -62,7 +62,7 @@ func (a *Agent) Kill() error {
 func (a *Agent) Refill() error {
 	return a.control(func(p *store.Progress) error {
 		p.Killed = false
-		a.account.SetBalance(gate.Balance{Since: time.Now()})
+		a.account.SetUsed(store.Used{Since: time.Now().UnixNano()})
 		return nil
 	})
 }

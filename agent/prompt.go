@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/store"
@@ -42,9 +43,9 @@ func (d *Draft) refuse(err error, length int) error {
 		return nil
 	}
 	a := d.agent
-	line := gate.Record(a.ID, adblob.Think, err, gate.Field{Key: "PROMPT_LEN", Value: length})
-	if err := a.table.write(func(tx *store.Tx) error { return tx.Audit(a.ID, line) }); err != nil {
-		slog.Error("a refusal was not audited", "record", line, "cause", err)
+	record := a.record(adblob.Think, err, audit.Fields{}.Number("PROMPT_LEN", int64(length)), 0)
+	if err := a.table.write(func(tx *store.Tx) error { return tx.Audit(record) }); err != nil {
+		slog.Error("a refusal was not audited", "record", record.Text, "cause", err)
 	}
 	d.text = nil
 	return a.Note(err)

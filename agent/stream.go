@@ -7,28 +7,51 @@ import (
 	"github.com/dshfs/dshfs/fault"
 )
 
+// watched is a lock whose holders can wait for a change to what it guards.
+type watched struct {
+	mu      sync.Mutex
+	changed chan struct{} // nil while nobody waits
+}
+
+func (w *watched) change(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	do()
+	if w.changed != nil {
+		close(w.changed)
+		w.changed = nil
+	}
+}
+
+// await frees the lock until the next change, if wait is set.
+func (w *watched) await(ctx context.Context, wait bool) error {
+	if !wait {
+		return fault.New(fault.NotReady, "there is nothing new yet")
+	}
+	if w.changed == nil {
+		w.changed = make(chan struct{})
+	}
+	changed := w.changed
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	select {
+	case <-changed:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
 // Stream is text that grows and then ends. Any number may read it.
 type Stream struct {
-	mu      sync.Mutex
-	text    []byte
-	ended   bool
-	err     error
-	changed chan struct{} // nil while nobody waits
+	watched
+	text  []byte
+	ended bool
+	err   error
 }
 
 // EndedStream returns a stream that gives text and then err.
 func EndedStream(text string, err error) *Stream {
 	return &Stream{text: []byte(text), ended: true, err: err}
-}
-
-func (s *Stream) change(do func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	do()
-	if s.changed != nil {
-		close(s.changed)
-		s.changed = nil
-	}
 }
 
 func (s *Stream) write(text string) { s.change(func() { s.text = append(s.text, text...) }) }
@@ -42,6 +65,13 @@ func (s *Stream) String() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return string(s.text)
+}
+
+// Err returns what a stream that has ended gives after its text.
+func (s *Stream) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
 }
 
 // Size returns the bytes so far, and whether a reader would now find a plain end after them.
@@ -59,20 +89,8 @@ func (s *Stream) Read(ctx context.Context, p []byte, offset int64, wait bool) (i
 		if s.ended {
 			return 0, s.err
 		}
-		if !wait {
-			return 0, fault.New(fault.NotReady, "there is nothing new yet")
-		}
-		if s.changed == nil {
-			s.changed = make(chan struct{})
-		}
-		changed := s.changed
-		s.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-		if s.mu.Lock(); ctx.Err() != nil {
-			return 0, ctx.Err()
+		if err := s.await(ctx, wait); err != nil {
+			return 0, err
 		}
 	}
 	return copy(p, s.text[offset:]), nil

@@ -3,181 +3,157 @@ package agent
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math/rand/v2"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/adblob"
-	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/engine/chat"
-	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
-	"github.com/dshfs/dshfs/sched"
-	"github.com/dshfs/dshfs/store"
+	"github.com/dshfs/dshfs/model"
 )
 
-// A thought is one sys_llm_think.
-type thought struct {
-	agent      *Agent
-	turn       *Turn
-	descriptor *adblob.Descriptor // as it was when the turn began
-	history    []store.Turn       // that the context holds
-
-	began, firstToken time.Time
-	contextTokens     int
-	written           int // tokens
-	usage             sched.Usage
-	reasoning         strings.Builder // not yet in the trace
-	complete          bool            // the model ended its answer itself
+// think is one sys_llm_think. It gives the turn its answer, or a further step.
+func (w *work) think(ctx context.Context, limits gate.ThinkLimits) (answered bool, err error) {
+	began := time.Now()
+	tools := w.pass.Tools(ctx)
+	demand := w.demand(tools)
+	reply := &replyText{work: w, streams: tools == nil && w.schema == nil}
+	var result model.Result
+	if err = w.agent.account.Check(); err == nil {
+		result, err = w.request(ctx, tools, demand, limits.Tokens, reply)
+	}
+	reply.traceReasoning()
+	if result.ReasoningCutAt > 0 {
+		w.trace("reasoning_cut", "allowance", result.ReasoningCutAt)
+	}
+	var step *chat.Step
+	if err == nil {
+		step, err = w.judge(result, demand, reply.streams)
+	}
+	w.noteThink(err, began, result)
+	if err != nil || step == nil {
+		return err == nil, err
+	}
+	if step.Reasoning = strings.TrimSpace(reply.reasoning.String()); step.Calls != nil {
+		w.enter(WaitingIO)
+	}
+	if err = w.save(func() { w.Steps = append(w.Steps, *step) }, w.unsaved...); err == nil {
+		w.unsaved = nil
+	}
+	return false, err
 }
 
-func (th *thought) run(ctx context.Context) error {
-	a := th.agent
-	th.began = time.Now()
-	if err := cmp.Or(context.Cause(ctx), th.recall()); err != nil {
-		return err
+// demand returns what the next reply has to be.
+func (w *work) demand(tools []chat.Tool) (d chat.Demand) {
+	spec := &w.descriptor.Spec
+	if d.Unconstrained = spec.Sampling.Unconstrained; w.schema != nil {
+		d.Schema = w.schema.Schema()
 	}
-	th.turn.setStatus(store.Turn{Status: statusRunning})
-	limits, err := gate.CheckThink(th.descriptor, &a.account, th.turn.Prompt)
-	if err != nil {
-		return err
+	if tools == nil || w.retrying || w.atLastStep() {
+		return d
 	}
-	if ms := th.descriptor.Spec.Resources.TurnTimeoutMS; ms > 0 {
-		var stop context.CancelFunc
-		ctx, stop = context.WithTimeoutCause(ctx, time.Duration(ms)*time.Millisecond,
-			fault.New(fault.TimedOut, "the turn took over %d ms; raise turn_timeout_ms in the descriptor", ms))
-		defer stop()
-	}
-	conversation, encoded, room, err := th.fit(limits.Tokens)
-	if err != nil {
-		return err
-	}
-	if err := th.payForReading(conversation); err != nil {
-		return err
-	}
-	th.contextTokens = len(encoded.Tokens)
-	th.trace("think", "context_tokens", th.contextTokens, "max_tokens", room)
-	return th.think(ctx, conversation, encoded, room)
+	d.MostCalls, d.MustCall = w.maxParallel(), w.callsMade() < int(spec.ToolUse.MinCalls)
+	return d
 }
 
-// recall takes the descriptor and the conversation that the turn starts from.
-func (th *thought) recall() (err error) {
-	a := th.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if th.descriptor = a.descriptor; !a.descriptor.KeepsHistory() || a.progress.Head == 0 {
-		return nil
-	}
-	if a.conversation == nil {
-		a.conversation, err = a.table.store.Conversation(a.ID, a.progress.Head)
-	}
-	th.history = a.conversation
-	return err
+func (w *work) atLastStep() bool { return len(w.Steps)+1 >= maxSteps(&w.descriptor.Spec) }
+
+func (w *work) maxParallel() int {
+	return int(cmp.Or(w.descriptor.Spec.ToolUse.MaxParallel, defaultMaxParallel))
 }
 
-// payForReading counts what the model has not read before: the prompt and, in a new conversation, the system prompt.
-func (th *thought) payForReading(c chat.Conversation) error {
-	format := th.agent.table.model.Format
-	tokens, err := format.Count(c.Prompt)
-	if err == nil && len(c.History) == 0 {
-		var system int
-		system, err = format.Count(c.System)
-		tokens += system
+func (w *work) callsMade() (n int) {
+	for _, step := range w.Steps {
+		n += len(step.Calls)
 	}
-	if err != nil {
-		return err
-	}
-	return th.agent.account.Spend(tokens)
+	return n
 }
 
-func (th *thought) think(ctx context.Context, conversation chat.Conversation, encoded chat.Context, room int) error {
-	a, model := th.agent, th.agent.table.model
-	reply := model.Format.NewReply(encoded)
-	reply.Answer, reply.Reasoning = th.turn.Output.write, th.reason
-	reply.Allowance = min(valueOr(th.descriptor.Spec.Sampling.ReasoningTokens, room/2), room-room/4)
-
-	var spent error
-	request := sched.Request{Tokens: encoded.Tokens, MaxLen: len(encoded.Tokens) + room - 1, Sampling: th.sampling()}
-	if model.Info.Capacity.TipOnly {
-		request.Marks = model.Format.Branches(conversation, encoded.Tokens, th.descriptor.KeepsHistory())
+func (w *work) request(ctx context.Context, tools []chat.Tool, demand chat.Demand, maxTokens int, reply *replyText) (result model.Result, err error) {
+	a := w.agent
+	context, room, err := w.fit(tools, maxTokens)
+	if err == nil && w.Steps == nil {
+		err = w.payForPrompt(context.Conversation)
 	}
-	request.Next = func(token engine.Token) []engine.Token {
-		if th.firstToken.IsZero() {
-			th.firstToken = time.Now()
+	seat := a.seatAt(modelName(w.descriptor), w.model)
+	w.usage.steps.Store(int64(len(w.Steps) + 1))
+	for err == nil {
+		w.trace("think", "context_tokens", context.Tokens, "max_tokens", room)
+		w.enter(Thinking)
+		result, err = seat.Think(ctx, model.Request{
+			Context: context, Demand: demand, MaxTokens: room, Sampling: w.descriptor.Spec.Sampling, GoesOn: w.descriptor.KeepsHistory() || tools != nil,
+			Reasoning: reply.reason, Text: reply.write, Spend: a.account.Spend,
+		})
+		if !errors.Is(err, model.ErrWindow) {
+			break
 		}
-		if spent = a.account.Spend(1); spent != nil {
-			return nil
+		// A server's window is known only by its refusals.
+		w.window = (context.Tokens + room) * 2 / 3
+		if context, room, err = w.fit(tools, maxTokens); err != nil {
+			return result, model.ErrWindow
 		}
-		th.written++
-		return reply.Next(token)
 	}
-
-	var err error
-	th.usage, err = a.client.Think(ctx, request)
-	reply.Close()
-	th.traceReasoning()
-	if th.complete = reply.Ended; reply.ReasoningCut {
-		th.trace("reasoning_cut", "allowance", reply.Allowance)
-	}
-	if err = cmp.Or(err, spent); err == nil && strings.TrimSpace(th.turn.Output.String()) == "" {
-		return fault.New(fault.Failed, "the model gave no answer in %d tokens; ask again in other words, or raise max_tokens", th.written)
-	}
-	return err
+	return result, err
 }
 
-func valueOr[T any](value *T, otherwise T) T {
-	if value == nil {
-		return otherwise
+// payForPrompt counts what the model has not read before: the prompt and, in a new conversation, the system prompt and the tools.
+func (w *work) payForPrompt(c chat.Conversation) error {
+	texts := []string{c.Prompt}
+	if len(c.History) == 0 {
+		texts = append(texts, c.System)
+		for _, tool := range c.Tools {
+			texts = append(texts, tool.Description)
+		}
 	}
-	return *value
+	return w.payForReading(texts...)
 }
 
-func (th *thought) sampling() engine.Sampling {
-	asked, advice := th.descriptor.Spec.Sampling, th.agent.table.model.Info.Sampling
-	return engine.Sampling{
-		Temperature: valueOr(asked.Temperature, advice.Temperature),
-		TopP:        valueOr(asked.TopP, advice.TopP),
-		TopK:        valueOr(asked.TopK, advice.TopK),
-		Seed:        uint64(valueOr(asked.Seed, rand.Int())),
-		IgnoreEnd:   asked.IgnoreEOS,
+func (w *work) payForReading(texts ...string) error {
+	total := 0
+	for _, text := range texts {
+		tokens, err := w.model.Count(text)
+		if total += tokens; err != nil {
+			return err
+		}
 	}
+	return w.agent.account.Spend(total)
 }
 
-func (th *thought) trace(event string, details ...any) {
-	th.turn.Trace.write(traceLine(event, details...))
+func (w *work) noteThink(err error, began time.Time, result model.Result) {
+	sum := &w.sum
+	sum.ContextTokens, sum.Reused, sum.Ended = result.ContextTokens, result.Reused, result.Ended
+	sum.Written, sum.EngineTime, sum.FirstToken = sum.Written+result.Written, sum.EngineTime+result.EngineTime, cmp.Or(sum.FirstToken, result.FirstToken)
+	fields := w.turnField().Number("PROMPT_LEN", int64(len(w.turn.Prompt))).Number("TOKENS_IN", int64(result.ContextTokens)).Number("TOKENS_OUT", int64(result.Written))
+	w.unsaved, w.approved = append(w.unsaved, w.agent.record(adblob.Think, err, append(fields, w.approved...), time.Since(began))), nil
+	w.agent.table.metrics.countTokens(result)
+}
+
+// replyText takes a reply's text as it comes.
+type replyText struct {
+	work      *work
+	streams   bool // nothing can be wrong with the answer, so its readers get it at once
+	reasoning strings.Builder
+	traced    int // bytes of that
+}
+
+func (r *replyText) write(text string) {
+	if r.streams {
+		r.work.turn.Output.write(text)
+	}
 }
 
 // reason traces reasoning by the line, since by the token most of the trace would be times.
-func (th *thought) reason(text string) {
+func (r *replyText) reason(text string) {
 	const longLine = 200
-	if th.reasoning.WriteString(text); strings.Contains(text, "\n") || th.reasoning.Len() >= longLine {
-		th.traceReasoning()
+	if r.reasoning.WriteString(text); strings.Contains(text, "\n") || r.reasoning.Len()-r.traced >= longLine {
+		r.traceReasoning()
 	}
 }
 
-func (th *thought) traceReasoning() {
-	if strings.TrimSpace(th.reasoning.String()) != "" {
-		th.trace("reasoning", "text", th.reasoning.String())
-		th.reasoning.Reset()
-	}
-}
-
-func (th *thought) figures() string {
-	text := fmt.Sprintf("context_tokens %d\ncached_tokens %d\noutput_tokens %d\nqueued_ms %d\n",
-		th.contextTokens, th.usage.Reused, th.written, th.began.Sub(th.turn.Created).Milliseconds())
-	if !th.firstToken.IsZero() {
-		text += fmt.Sprintf("first_token_ms %d\n", th.firstToken.Sub(th.began).Milliseconds())
-	}
-	return text + fmt.Sprintf("engine_ms %d\nrunning_ms %d\n", th.usage.EngineTime.Milliseconds(), time.Since(th.began).Milliseconds())
-}
-
-func (th *thought) auditFields() []gate.Field {
-	return []gate.Field{
-		{Key: "TURN", Value: th.turn.N},
-		{Key: "PROMPT_LEN", Value: len(th.turn.Prompt)},
-		{Key: "TOKENS_IN", Value: th.contextTokens},
-		{Key: "TOKENS_OUT", Value: th.written},
-		{Key: "TIME_MS", Value: time.Since(th.began).Milliseconds()},
+func (r *replyText) traceReasoning() {
+	if text := r.reasoning.String()[r.traced:]; strings.TrimSpace(text) != "" {
+		r.work.trace("reasoning", "text", text)
+		r.traced += len(text)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/sched"
 	"github.com/dshfs/dshfs/store"
 )
@@ -88,10 +89,12 @@ func (t *Table) loadTunables() error {
 }
 
 func (t *Table) tune() {
-	t.model.Scheduler.Tune(sched.Tuning{
+	patience := time.Duration(t.tunables[ioTimeout]) * time.Millisecond
+	t.gate.SetPatience(patience)
+	t.models.Tune(sched.Tuning{
 		Policy:   sched.Policy(t.tunables[schedPolicy]),
 		Quantum:  time.Duration(t.tunables[thinkQuantum]),
-		Patience: time.Duration(t.tunables[ioTimeout]) * time.Millisecond,
+		Patience: patience,
 	})
 }
 
@@ -106,7 +109,10 @@ func (t *Table) Get(k Tunable) string {
 }
 
 // Set changes a tunable.
-func (t *Table) Set(k Tunable, text string) error {
+func (t *Table) Set(user uint32, k Tunable, text string) error {
+	if !gate.IsAdmin(user) {
+		return fault.New(fault.NotYours, "only the daemon's user changes sys/")
+	}
 	value, err := tunableRules[k].Parse(k.String(), text)
 	if err != nil {
 		return err

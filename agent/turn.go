@@ -10,9 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/fault"
-	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -35,7 +34,8 @@ type Turn struct {
 
 	status  atomic.Pointer[string]
 	cancel  context.CancelCauseFunc
-	started bool // under the agent's lock
+	started bool  // under the agent's lock
+	phase   State // so too
 	begin   chan struct{}
 	done    chan struct{}
 }
@@ -48,7 +48,7 @@ func (t *Turn) setStatus(record store.Turn) {
 	if record.Failure != "" {
 		text += fmt.Sprintf("errno %s\nreason %s\n", record.Failure, fault.Line(record.Reason))
 	}
-	t.status.Store(new(fmt.Sprintf("%screated %s\n%s", text, t.Created.UTC().Format(gate.TimeFormat), record.Figures)))
+	t.status.Store(new(fmt.Sprintf("%screated %s\n%s", text, t.Created.UTC().Format(audit.TimeFormat), record.Figures)))
 }
 
 func newTurn(record store.Turn) *Turn {
@@ -90,7 +90,7 @@ func await(turns []*Turn) {
 
 // traceLine returns an event as a line of JSON, with details given as keys and values in turn.
 func traceLine(event string, details ...any) string {
-	line := fmt.Appendf(nil, `{"time":%q,"event":%q`, time.Now().UTC().Format(gate.TimeFormat), event)
+	line := fmt.Appendf(nil, `{"time":%q,"event":%q`, time.Now().UTC().Format(audit.TimeFormat), event)
 	for pair := range slices.Chunk(details, 2) {
 		value, _ := json.Marshal(pair[1])
 		line = fmt.Appendf(line, ",%q:%s", pair[0], value)
@@ -155,7 +155,8 @@ func (a *Agent) submit(prompt string) (*Turn, error) {
 func (a *Agent) enqueue(record store.Turn) *Turn {
 	t := newTurn(record)
 	ctx, cancel := context.WithCancelCause(context.Background())
-	t.cancel, t.begin, t.done = cancel, make(chan struct{}), make(chan struct{})
+	t.Trace.write(record.Trace)
+	t.phase, t.cancel, t.begin, t.done = Thinking, cancel, make(chan struct{}), make(chan struct{})
 	a.active = append(a.active, t)
 	go func() {
 		defer close(t.done)
@@ -164,17 +165,17 @@ func (a *Agent) enqueue(record store.Turn) *Turn {
 		case <-t.begin:
 		case <-ctx.Done():
 		}
-		th := &thought{agent: a, turn: t}
-		a.finish(th, record, th.run(ctx))
+		w := &work{agent: a, turn: t}
+		a.finish(w, record, w.run(ctx, record.Journal))
 	}()
 	return t
 }
 
 // finish stores how a turn ended, and only then lets its readers see the end.
-func (a *Agent) finish(th *thought, record store.Turn, err error) {
-	t := th.turn
-	record.Status, record.Figures = statusOK, th.figures()
-	if !th.complete {
+func (a *Agent) finish(w *work, record store.Turn, err error) {
+	t := w.turn
+	record.Status, record.Figures, record.Journal = statusOK, w.figures(), w.encodeJournal()
+	if !w.sum.Ended {
 		record.Status = statusLength
 	}
 	setFailure(&record, err)
@@ -184,9 +185,8 @@ func (a *Agent) finish(th *thought, record store.Turn, err error) {
 	}
 	lastEvent := traceLine("end", "status", record.Status)
 	record.Output, record.Trace = record.Output+newline, t.Trace.String()+lastEvent
-	audit := gate.Record(a.ID, adblob.Think, err, th.auditFields()...)
 
-	put := func(tx *store.Tx) error { return cmp.Or(tx.PutTurn(a.ID, record), tx.Audit(a.ID, audit)) }
+	put := func(tx *store.Tx) error { return cmp.Or(tx.PutTurn(a.ID, record), tx.Audit(w.unsaved...)) }
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -196,8 +196,8 @@ func (a *Agent) finish(th *thought, record store.Turn, err error) {
 	switch {
 	case a.closed:
 		err = a.checkAlive()
-	case err == nil && th.descriptor.KeepsHistory():
-		err = a.join(&record, th.history, put)
+	case err == nil && w.descriptor.KeepsHistory():
+		err = a.join(&record, w.history, put)
 	default: // it changes nothing of the agent, so turns that end together can share a sync
 		a.mu.Unlock()
 		err = a.write(put)
@@ -207,6 +207,7 @@ func (a *Agent) finish(th *thought, record store.Turn, err error) {
 	if err := failure(record); err != nil {
 		a.lastError = err
 	}
+	a.table.metrics.turns.WithLabelValues(record.Status).Inc()
 	a.active = slices.DeleteFunc(a.active, func(other *Turn) bool { return other == t })
 	a.transition()
 	t.setStatus(record)
@@ -215,10 +216,10 @@ func (a *Agent) finish(th *thought, record store.Turn, err error) {
 }
 
 // join stores a turn as the conversation's last, after the history that it saw.
-func (a *Agent) join(record *store.Turn, history []store.Turn, put func(*store.Tx) error) error {
-	conversation := append(slices.Clip(history), store.Turn{N: record.N, Created: record.Created, Prompt: record.Prompt, Output: record.Output})
+func (a *Agent) join(record *store.Turn, history []exchange, put func(*store.Tx) error) error {
+	conversation := append(slices.Clip(history), exchangeOf(*record))
 	progress := a.progress
-	record.Parent, record.Since, record.Head, progress.Head = progress.Head, conversation[0].N, record.N, record.N
+	record.Parent, record.Since, record.Head, progress.Head = progress.Head, conversation[0].n, record.N, record.N
 	err := a.save(progress, put)
 	if err == nil {
 		a.conversation = conversation
@@ -233,5 +234,7 @@ func setFailure(record *store.Turn, err error) {
 	record.Status, record.Failure, record.Reason = statusFailed, fault.KindOf(err), err.Error()
 	if record.Failure == fault.Cancelled || record.Failure == fault.Killed {
 		record.Status = statusCancelled
+	} else if audit.Reason("", err) == reasonInterrupted {
+		record.Status = statusInterrupted
 	}
 }

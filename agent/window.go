@@ -2,61 +2,123 @@ package agent
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"sort"
 	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/engine/chat"
+	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
 )
 
-// fit encodes the turn's context, without its oldest turns if it must, and
-// returns how many tokens of the answer there is room for.
-func (th *thought) fit(maxTokens int) (c chat.Conversation, encoded chat.Context, room int, err error) {
-	model := th.agent.table.model
-	window, bound := model.Info.Capacity.Window, "the model's window"
-	if cells := th.agent.maxCells(th.descriptor); cells > 0 && cells < window {
-		window, bound = cells, fmt.Sprintf("its gpu_mem_mb of %d", th.descriptor.Spec.Resources.GPUMemMB)
-	}
-	length := func(history []store.Turn) int {
-		var encodeErr error
-		c = th.conversation(history)
-		encoded, encodeErr = model.Format.Encode(c)
-		err = cmp.Or(err, encodeErr)
-		return len(encoded.Tokens)
-	}
+const (
+	shortResult   = 200 // bytes
+	shortenedNote = "\n[The rest was dropped to make room.]"
+)
 
-	if limit := window - min(maxTokens, window/4); length(th.history) > limit && len(th.history) > 0 {
-		// Every cut loses the cache from there on, so one cut makes room for many turns.
-		before, bare := len(encoded.Tokens), length(nil)
-		drop := sort.Search(len(th.history), func(drop int) bool { return length(th.history[drop:]) <= (bare+limit)/2 })
-		if length(th.history[drop:]); bare < window {
-			th.trace("shortened", "dropped_turns", drop, "through_turn", th.history[max(drop, 1)-1].N, "tokens_before", before, "tokens_after", len(encoded.Tokens))
-		}
-		th.history = th.history[drop:]
-	}
-	if room = min(maxTokens, window-len(encoded.Tokens)); err == nil && room < 1 {
-		err = fault.New(fault.TooLong, "the prompt takes %d tokens with the system prompt, and %s holds %d; shorten it", len(encoded.Tokens), bound, window)
-	}
-	return c, encoded, room, err
+// An exchange is an ended turn, as a conversation holds it.
+type exchange struct {
+	chat.Exchange
+	n       int
+	created time.Time
 }
 
-func (th *thought) conversation(history []store.Turn) chat.Conversation {
-	spec := &th.descriptor.Spec
+func exchangeOf(turn store.Turn) exchange {
+	var j journal
+	_ = json.Unmarshal([]byte(turn.Journal), &j) // most have none
+	for i := range j.Steps {
+		j.Steps[i].Reasoning = ""
+	}
+	return exchange{chat.Exchange{Prompt: turn.Prompt, Answer: strings.TrimSuffix(turn.Output, "\n"), Steps: j.Steps}, turn.N, time.Unix(0, turn.Created)}
+}
+
+// fit prepares the turn's context, and returns how many tokens of the reply there is room for. If
+// it must, it shortens the results of old turns, drops old turns, and shortens this turn's results.
+func (w *work) fit(tools []chat.Tool, maxTokens int) (c model.Context, room int, err error) {
+	length := func(history []exchange) int {
+		var prepareErr error
+		c, prepareErr = w.model.Prepare(w.conversation(tools, history))
+		err = cmp.Or(err, prepareErr)
+		return c.Tokens
+	}
+	if limit, before := w.window-min(maxTokens, w.window/4), length(w.history); before > limit {
+		old, results := slices.Clone(w.history), 0
+		for i := range old {
+			old[i].Steps = shorten(old[i].Steps, shortResult, &results)
+		}
+		// Every cut loses the cache from there on, so one cut makes room for many turns.
+		bare := length(nil)
+		drop := sort.Search(len(old), func(drop int) bool { return length(old[drop:]) <= (bare+limit)/2 })
+		w.history = old[drop:]
+		if last := len(w.Steps) - 1; length(w.history) > limit && last >= 0 {
+			copy(w.Steps, shorten(w.Steps[:last], shortResult, &results))
+			for size := mostPart / 2; length(w.history) > limit && size >= shortResult; size /= 2 {
+				copy(w.Steps[last:], shorten(w.Steps[last:], size, &results))
+			}
+		}
+		if details := []any{"results", results, "dropped_turns", drop}; c.Tokens < min(before, w.window) {
+			if drop > 0 {
+				details = append(details, "through_turn", old[drop-1].n)
+			}
+			w.trace("shortened", append(details, "tokens_before", before, "tokens_after", c.Tokens)...)
+		}
+	}
+	if room = min(maxTokens, w.window-c.Tokens); err == nil && room < 1 {
+		err = w.tooLong(c.Tokens)
+	}
+	return c, room, err
+}
+
+func (w *work) tooLong(tokens int) error {
+	what, bound := "the prompt takes", "the model's window"
+	if w.Steps != nil {
+		what = "the prompt and its calls take"
+	}
+	if w.window < w.model.Window(0) {
+		bound = fmt.Sprintf("its gpu_mem_mb of %d", w.descriptor.Spec.Resources.GPUMemMB)
+	}
+	return fault.New(fault.TooLong, "%s %d tokens with the system prompt, and %s holds %d; shorten it", what, tokens, bound, w.window)
+}
+
+// shorten returns a copy of some steps with no result longer than size, and counts those that it cut.
+func shorten(steps []chat.Step, size int, cut *int) []chat.Step {
+	steps = slices.Clone(steps)
+	for s := range steps {
+		calls := slices.Clone(steps[s].Calls)
+		for i, call := range calls {
+			if len(call.Result) > size+len(shortenedNote) {
+				calls[i].Result = gate.Head(call.Result, size) + shortenedNote
+				*cut++
+			}
+		}
+		steps[s].Calls, steps[s].Reasoning = calls, ""
+	}
+	return steps
+}
+
+func (w *work) conversation(tools []chat.Tool, history []exchange) chat.Conversation {
+	spec := &w.descriptor.Spec
 	c := chat.Conversation{
-		System: spec.Context.SystemPrompt, Prompt: th.turn.Prompt, Date: th.turn.Created,
-		NoReasoning: valueOr(spec.Sampling.ReasoningTokens, 1) == 0,
+		System: spec.Context.SystemPrompt, Tools: tools, Prompt: w.turn.Prompt, Steps: w.Steps, Date: w.turn.Created,
+		NoReasoning: *cmp.Or(spec.Sampling.ReasoningTokens, new(1)) == 0,
 	}
 	if memory := spec.Context.InitialMemory; len(memory) > 0 {
-		c.System = strings.TrimLeft(strings.TrimRight(c.System, "\n")+"\n\nYou know that:\n- "+strings.Join(memory, "\n- "), "\n")
+		c.Instruct("You know that:\n- " + strings.Join(memory, "\n- "))
+	}
+	if w.schema != nil {
+		c.Instruct("Give your answer as JSON alone, of this schema: " + grammar.Spaced(spec.OutputSchema))
 	}
 	for _, turn := range history {
-		c.History = append(c.History, chat.Exchange{Prompt: turn.Prompt, Answer: strings.TrimSuffix(turn.Output, "\n")})
+		c.History = append(c.History, turn.Exchange)
 	}
 	if len(history) > 0 {
-		c.Date = time.Unix(0, history[0].Created)
+		c.Date = history[0].created
 	}
 	return c
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/dshfs/dshfs/daemon"
 	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/sched"
 	"github.com/dshfs/dshfs/store"
 )
@@ -46,6 +48,10 @@ func (e *instant) Tokenize(texts []string) ([][]engine.Token, error) {
 		}
 	}
 	return tokens, nil
+}
+
+func (*instant) Repick(engine.Repick, time.Duration) (engine.Token, error) {
+	return 0, errors.ErrUnsupported
 }
 
 func (e *instant) Info() engine.Info { return e.info }
@@ -101,7 +107,7 @@ func (b *bench) files(context.Context) error {
 			sampled <- time.Now()
 		}
 	})
-	m, err := b.startInside(daemon.Config{Store: store.Options{NoSync: true}, Start: func(engine.Config) (daemon.Engine, error) { return e, nil }})
+	m, err := b.startInside(daemon.Config{Store: store.Options{NoSync: true}, Start: func(engine.Config) (model.Engine, error) { return e, nil }})
 	if err != nil {
 		return err
 	}

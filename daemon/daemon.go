@@ -2,47 +2,43 @@
 package daemon
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
+	"net/http"
 	"os"
-	"path/filepath"
-	"strings"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/dshfs/dshfs/agent"
+	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/engine"
-	"github.com/dshfs/dshfs/engine/chat"
-	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/fs"
+	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/sched"
 	"github.com/dshfs/dshfs/store"
 )
-
-// Engine is a loaded model; see engine.Local.
-type Engine interface {
-	sched.Engine
-	chat.Tokenizer
-	Info() engine.Info
-	PID() int
-	Restarts() int64
-	Close() error
-}
 
 // DefaultSwap is the room for caches that don't fit the engine's.
 var DefaultSwap = sched.Swap{RAM: 256 << 20, Disk: 8 << 30}
 
 // Config says what to serve.
 type Config struct {
-	State  string
-	Store  store.Options
-	Swap   sched.Swap
-	Engine engine.Config
+	State   string
+	Store   store.Options
+	Swap    sched.Swap
+	Engine  engine.Config // whose Model is the default's REF
+	File    *config.File  // nil for none
+	Metrics string        // the address to serve them at, if any
 
-	// The daemon's own mount and Unix sockets, and its TCP ports. No syscall reaches them.
+	// The daemon's own mount, Unix sockets and configuration, and its TCP ports. No syscall reaches them.
 	OwnPaths []string
 	OwnPorts []uint16
 
-	// Start starts the engine; nil for engine.Start.
-	Start func(engine.Config) (Engine, error)
+	// Start starts an engine; nil for engine.Start.
+	Start func(engine.Config) (model.Engine, error)
 }
 
 // Daemon is a running dshfs, ready for a transport.
@@ -50,103 +46,64 @@ type Daemon struct {
 	Root   *fs.Node
 	Agents *agent.Table
 
-	config    Config
-	store     *store.Store
-	engine    Engine
-	scheduler *sched.Scheduler
+	config   Config
+	store    *store.Store
+	models   *model.Pool
+	gate     *gate.Gate
+	registry *prometheus.Registry
+	exporter *http.Server
 }
 
-// Start opens the state, loads the model and goes on with unfinished turns.
-func Start(config Config) (*Daemon, error) {
-	d := &Daemon{config: config}
+// Start opens the state, loads the default model and goes on with unfinished turns.
+func Start(c Config) (*Daemon, error) {
+	c.File = cmp.Or(c.File, &config.File{})
+	d := &Daemon{config: c, registry: prometheus.NewRegistry()}
 	if err := d.start(); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	d.Root = fs.New(d.Agents, d.status)
+	d.Root = fs.New(d.Agents, &d.gate.Approvals, d.status, d.metrics)
 	return d, nil
 }
 
 func (d *Daemon) start() (err error) {
-	config := d.config
-	if d.store, err = store.Open(config.State, config.Store); err != nil {
+	c := &d.config
+	if d.store, err = store.Open(c.State, c.Store); err != nil {
 		return err
 	}
-	if config.Start == nil {
-		config.Start = func(c engine.Config) (Engine, error) { return engine.Start(c) }
-	}
-	config.Engine.SwapDir = filepath.Join(config.State, "dshfs.pages")
-	started, err := config.Start(config.Engine)
-	if err != nil {
+	sources, err := d.sources()
+	if err = cmp.Or(err, os.RemoveAll(d.pagesDir())); err != nil {
 		return err
 	}
-	d.engine = started
-	info := started.Info()
-	format, err := chat.NewFormat(info.Vocabulary, started)
-	if err != nil {
+	d.models = model.NewPool(sources)
+	_, release, err := d.models.Use(context.Background(), model.Default)
+	if release(); err != nil {
 		return err
 	}
-	d.scheduler = sched.New(started, info, config.Swap, sched.Tuning{})
-	d.Agents, err = agent.Open(d.store, agent.Model{Info: info, Format: format, Scheduler: d.scheduler})
+	if err := d.startMetrics(); err != nil {
+		return err
+	}
+	d.gate = gate.New(c.File, slices.Concat(c.OwnPaths, []string{c.State, config.DefaultDir()}), c.OwnPorts)
+	d.Agents, err = agent.Open(d.store, d.models, d.gate, d.registry)
 	return err
 }
 
 // Admits reports whether a user may come in.
-func (*Daemon) Admits(user uint32) bool { return user == uint32(os.Getuid()) }
+func (d *Daemon) Admits(user uint32) bool { return d.gate.Admits(user) }
 
-// Close stops everything. Turns that have not ended start again with the next daemon.
+// Close stops everything. Turns that have not ended go on with the next daemon.
 func (d *Daemon) Close() (err error) {
+	if d.exporter != nil {
+		err = d.exporter.Close()
+	}
 	if d.Agents != nil {
 		d.Agents.Close()
+		d.gate.Close()
 	}
-	if d.engine != nil {
-		err = d.engine.Close()
-	}
-	if d.scheduler != nil {
-		d.scheduler.Close()
+	if d.models != nil {
+		err = errors.Join(err, d.models.Close(), os.RemoveAll(d.pagesDir()))
 	}
 	if d.store != nil {
 		err = errors.Join(err, d.store.Close())
 	}
 	return err
-}
-
-func (d *Daemon) status() string {
-	info, stats, agents := d.engine.Info(), d.scheduler.Stats(), d.Agents.Agents()
-	thinking := 0
-	for _, a := range agents {
-		if a.State() == agent.Thinking {
-			thinking++
-		}
-	}
-	var text strings.Builder
-	line := func(key string, values ...any) {
-		text.WriteString(strings.TrimSpace(fault.Line(fmt.Sprintln(append([]any{key}, values...)...))) + "\n")
-	}
-	line("model", info.Name)
-	line("model_file", d.config.Engine.Model)
-	line("window_tokens", info.Capacity.Window)
-	line("engine", info.Build)
-	line("device", info.Device)
-	line("threads", info.Threads)
-	line("kernels", info.Kernels)
-	line("engine_pid", d.engine.PID())
-	line("engine_restarts", d.engine.Restarts())
-	line("state", d.config.State)
-	line("agents", len(agents))
-	line("thinking", thinking)
-	line("cache_tokens", stats.Cells, info.Capacity.Cells)
-	line("cache_sequences", stats.Sequences, info.Capacity.Sequences)
-	line("swap_ram_mb", stats.RAMBytes>>20, d.config.Swap.RAM>>20)
-	line("swap_disk_mb", stats.DiskBytes>>20, d.config.Swap.Disk>>20)
-	line("steps", stats.Steps)
-	line("steps_aborted", stats.Aborted)
-	line("tokens_computed", stats.Computed)
-	line("tokens_reused", stats.Reused)
-	line("tokens_guessed", stats.Guessed)
-	line("tokens_guessed_right", stats.GuessedRight)
-	line("tokens_paged_out", stats.PagedOut)
-	line("tokens_paged_in", stats.PagedIn)
-	line("engine_ms", stats.EngineTime.Milliseconds())
-	line("paging_ms", stats.PagingTime.Milliseconds())
-	return text.String()
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/store"
 )
 
 // readFunc is the handle of a file that is only read.
@@ -61,12 +62,23 @@ func errorFile(last func(user uint32) error) *Node {
 	})
 }
 
-func auditFile(a *agent.Agent) *Node {
-	read := readFunc(func(_ context.Context, p []byte, offset int64, _ bool) (int, error) { return a.ReadAudit(p, offset) })
+func (t *tree) auditFile(view func(user uint32) store.View) *Node {
 	return &Node{
 		Name: "audit", Mode: 0o400,
-		size: func(uint32) (int64, error) { return a.AuditSize() },
-		open: func(Access) (Handle, error) { return read, nil },
+		size: func(user uint32) (int64, error) { return t.agents.AuditSize(view(user)) },
+		open: func(access Access) (Handle, error) {
+			return readFunc(func(_ context.Context, p []byte, offset int64, _ bool) (int, error) {
+				return t.agents.ReadAudit(view(access.User), p, offset)
+			}), nil
+		},
+	}
+}
+
+func (t *tree) eventsFile() *Node {
+	return &Node{
+		Name: "events", Mode: 0o400, Unlisted: true,
+		size: func(uint32) (int64, error) { return OpenEnded, nil },
+		open: func(access Access) (Handle, error) { return readFunc(t.agents.NewEventReader(access.User).Read), nil },
 	}
 }
 

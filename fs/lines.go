@@ -11,9 +11,9 @@ const maxLine = 4096
 
 // linesFile reads as text, and acts on each line that is written, in the write
 // that ends it, so that a shell sees the error. note is told how each went.
-func linesFile(name string, text func() string, act func(line string) error, note func(user uint32, err error) error) *Node {
+func linesFile(name string, text func() string, act func(user uint32, line string) error, note func(user uint32, err error) error) *Node {
 	return writable(textFile(name, text), func(user uint32, reader Handle) (Handle, error) {
-		return &linesHandle{Handle: reader, act: act, note: func(err error) error { return note(user, err) }}, nil
+		return &linesHandle{Handle: reader, act: func(line string) error { return act(user, line) }, note: func(err error) error { return note(user, err) }}, nil
 	})
 }
 

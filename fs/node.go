@@ -19,6 +19,7 @@ type Node struct {
 	Name     string
 	Mode     fs.FileMode
 	Modified time.Time // zero for one that is made afresh for each reader
+	Owner    *uint32   // nil for the daemon's user
 	Fixed    bool      // it never goes or changes, so a transport may cache it
 	Unlisted bool      // it never ends, so it would hang grep -r
 	Local    bool      // what is written to it changes nothing outside its directory

@@ -8,7 +8,9 @@ import (
 	"sync"
 
 	"github.com/dshfs/dshfs/agent"
+	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/store"
 )
 
 //go:embed README
@@ -16,20 +18,32 @@ var readme string
 
 type tree struct {
 	agents     *agent.Table
+	approvals  *gate.Approvals
 	lastErrors sync.Map // by user
 }
 
-// New returns the root of the tree. status gives the text of the file of that name.
-func New(agents *agent.Table, status func() string) *Node {
-	t := &tree{agents: agents}
+// New returns the root of the tree. status and metrics give the text of the files of those names.
+func New(agents *agent.Table, approvals *gate.Approvals, status, metrics func() string) *Node {
+	t := &tree{agents: agents, approvals: approvals}
 	return fixed(dir("",
 		fixed(textFile("README", func() string { return readme })),
 		fixed(t.loadFile()),
 		errorFile(t.lastError),
 		textFile("status", status),
+		textFile("metrics", metrics),
+		t.auditFile(visibleAudit),
+		t.eventsFile(),
 		fixed(t.sysDir()),
+		fixed(dirOfDirs("approvals", t.approvalIDs, t.approvalDir)),
 		fixed(dirOfDirs("agents", t.agentNames, t.agentDir)),
 	))
+}
+
+func visibleAudit(user uint32) store.View {
+	if gate.IsAdmin(user) {
+		return store.WholeAudit
+	}
+	return store.OwnerAudit(user)
 }
 
 func (t *tree) sysDir() *Node {
@@ -37,16 +51,18 @@ func (t *tree) sysDir() *Node {
 	for k := range agent.Tunables {
 		files = append(files, linesFile(k.String(),
 			func() string { return t.agents.Get(k) + "\n" },
-			func(line string) error { return t.agents.Set(k, line) },
+			func(user uint32, line string) error { return t.agents.Set(user, k, line) },
 			t.note))
 	}
 	return dir("sys", files...)
 }
 
-func (t *tree) agentDir(_ uint32, name string) (*Node, error) {
+func (t *tree) agentDir(user uint32, name string) (*Node, error) {
 	a := t.agents.Agent(name)
 	if a == nil {
 		return nil, errNotFound
+	} else if !a.SharedWith(user) {
+		return nil, errNotYours
 	}
 	n := dir(name,
 		ctlFile(a),
@@ -55,14 +71,19 @@ func (t *tree) agentDir(_ uint32, name string) (*Node, error) {
 		traceFile(a.Newest),
 		textFile("state", func() string { return string(a.State()) + "\n" }),
 		textFile("quota", func() string { return quota(a) }),
-		auditFile(a),
-		textFile("id", func() string { return gate.FormatID(a.ID) + "\n" }),
+		t.auditFile(func(uint32) store.View { return store.AgentAudit(a.ID) }),
+		textFile("id", func() string { return audit.FormatID(a.ID) + "\n" }),
 		textFile("descriptor", func() string { return string(a.Descriptor().YAML()) }),
 		errorFile(func(uint32) error { return a.LastError() }),
 		dirOfDirs("turns", func(uint32) []string { return turnNames(a) }, func(_ uint32, name string) (*Node, error) { return turnDir(a, name) }),
 	)
-	n.remove = func(uint32) error { return a.Remove() }
-	return n, nil
+	n.remove = func(user uint32) error {
+		if err := checkOwner(a, user, "rmdir"); err != nil {
+			return t.note(user, err)
+		}
+		return a.Remove()
+	}
+	return guarded(n, a.Owner, a.SharedWith), nil
 }
 
 func turnDir(a *agent.Agent, name string) (*Node, error) {
@@ -99,9 +120,11 @@ func turnStream(name string, turn func() (*agent.Turn, error), stream func(*agen
 	})
 }
 
-func (t *tree) agentNames(uint32) (names []string) {
+func (t *tree) agentNames(user uint32) (names []string) {
 	for _, a := range t.agents.Agents() {
-		names = append(names, a.Name)
+		if a.SharedWith(user) {
+			names = append(names, a.Name)
+		}
 	}
 	return names
 }

@@ -1,19 +1,18 @@
 package gate
 
 import (
-	"errors"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/store"
 )
 
 func TestChecksComeInOrder(t *testing.T) {
 	var spent Account
-	spent.SetLimits(adblob.Resources{Tokens: 1})
+	spent.SetQuota(Quota{Tokens: 1})
 	_ = spent.Spend(1)
 	granted := &adblob.Descriptor{Spec: adblob.Spec{Capabilities: []adblob.Capability{
 		{Syscall: adblob.Think, Limits: map[string]uint64{adblob.MaxPromptLen: 3}}, {Syscall: adblob.Think},
@@ -40,8 +39,8 @@ func TestChecksComeInOrder(t *testing.T) {
 func TestQuotaStartsAgainEachPeriod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var a Account
-		a.SetLimits(adblob.Resources{Tokens: 10, Period: "1h"})
-		a.SetBalance(Balance{Since: time.Now()})
+		a.SetQuota(Quota{Tokens: 10, Period: time.Hour})
+		a.SetUsed(store.Used{Since: time.Now().UnixNano()})
 		for range 2 {
 			if first, second := a.Spend(10), a.Spend(1); first != nil || second == nil || a.SpentForGood() {
 				t.Fatalf("got %v and then %v", first, second)
@@ -52,12 +51,4 @@ func TestQuotaStartsAgainEachPeriod(t *testing.T) {
 			time.Sleep(time.Minute)
 		}
 	})
-}
-
-func TestNoTextCanForgeARecord(t *testing.T) {
-	line := Record(0x1a2b, "sys_x", errors.New("x\n[0] AD=1"), Field{"A", "\x1b[2J"}, Field{"B", "STATUS=SUCCESS"}, Field{"C", 7})
-	want := `] AD=0x00001a2b SYSCALL=sys_x STATUS=FAILURE REASON=ENGINE A="\x1b[2J" B="STATUS=SUCCESS" C=7 ERROR="x\n[0] AD=1"` + "\n"
-	if !strings.HasSuffix(line, want) || len(line) != 1+len(TimeFormat)+len(want) {
-		t.Errorf("got %s", line)
-	}
 }

@@ -1,78 +1,109 @@
 package gate
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
-	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/store"
 )
 
-// Balance is what an agent has used.
-type Balance struct {
-	Tokens int
-	Since  time.Time
+// Quota is what may be used in a period, or for good if that is 0. A limit of 0 is none.
+type Quota struct {
+	Tokens, NetworkBytes int64
+	Period               time.Duration
 }
 
-// Account keeps an agent within its quota. Turns that run side by side share it.
+// Account keeps an agent within its quota, or a user within a budget. Turns that run side by side share it.
 type Account struct {
-	mu      sync.Mutex
-	balance Balance
-	limit   int // 0 for none
-	period  time.Duration
+	Budget   *Account // its owner's, which pays too; nil if there is none
+	isBudget bool
+
+	mu    sync.Mutex
+	used  store.Used
+	quota Quota
 }
 
-// SetLimits applies a descriptor's resources. What was used stays.
-func (a *Account) SetLimits(r adblob.Resources) {
+// NewBudget returns the account of all of a user's agents, or nil for the daemon's user.
+func (g *Gate) NewBudget(user uint32, used store.Used) *Account {
+	if IsAdmin(user) {
+		return nil
+	}
+	c := g.config.Ceilings[user]
+	used.Since = cmp.Or(used.Since, time.Now().UnixNano())
+	return &Account{isBudget: true, used: used, quota: Quota{int64(c.Tokens), int64(c.NetworkQuotaMB) << 20, c.Period}}
+}
+
+// SetQuota keeps what was used.
+func (a *Account) SetQuota(q Quota) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.limit, a.period = int(r.Tokens), r.PeriodLength()
+	a.quota = q
 }
 
-// SetBalance replaces what was used.
-func (a *Account) SetBalance(b Balance) {
+// SetUsed replaces what was used.
+func (a *Account) SetUsed(used store.Used) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.balance = b
+	a.used = used
 }
 
-// Balance returns what was used in the present period.
-func (a *Account) Balance() Balance {
+// Balance returns what was used in the present period, and of how much.
+func (a *Account) Balance() (store.Used, Quota) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.roll()
-	return a.balance
+	return a.used, a.quota
 }
 
 func (a *Account) roll() {
-	if age := time.Since(a.balance.Since); a.period > 0 && age >= a.period {
-		a.balance = Balance{Since: a.balance.Since.Add(age.Truncate(a.period))}
+	if period := int64(a.quota.Period); period > 0 {
+		if age := time.Now().UnixNano() - a.used.Since; age >= period {
+			a.used = store.Used{Since: a.used.Since + age - age%period}
+		}
 	}
 }
 
-// Check returns an error if the quota is spent.
-func (a *Account) Check() error { return a.Spend(0) }
+// Check returns an error if any quota is spent.
+func (a *Account) Check() error { return cmp.Or(a.Spend(0), a.SpendBytes(0)) }
 
 // Spend counts tokens. If they are more than is left, the quota is spent, and it returns an error.
 func (a *Account) Spend(tokens int) error {
+	return a.spend(int64(tokens), "tokens", func(a *Account) (*int64, int64) { return &a.used.Tokens, a.quota.Tokens })
+}
+
+// SpendBytes does so for the network.
+func (a *Account) SpendBytes(bytes int) error {
+	return a.spend(int64(bytes), "bytes of network", func(a *Account) (*int64, int64) { return &a.used.NetworkBytes, a.quota.NetworkBytes })
+}
+
+func (a *Account) spend(n int64, unit string, resource func(*Account) (used *int64, limit int64)) error {
+	if a == nil {
+		return nil
+	}
+	budgetErr := a.Budget.spend(n, unit, resource)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.roll()
-	if a.limit == 0 || a.balance.Tokens+max(tokens, 1) <= a.limit {
-		a.balance.Tokens += tokens
-		return nil
+	used, limit := resource(a)
+	if limit == 0 || *used+max(n, 1) <= limit {
+		*used += n
+		return budgetErr
 	}
-	a.balance.Tokens = max(a.balance.Tokens, a.limit)
-	remedy := "write refill to the agent's ctl"
-	if a.period > 0 {
-		remedy += ", or wait until " + a.balance.Since.Add(a.period).UTC().Format(time.RFC3339)
+	*used = max(*used, limit)
+	what, remedy := "the quota", "write refill to the agent's ctl"
+	if a.isBudget {
+		what, remedy = "your budget", "ask the daemon's user to raise it"
 	}
-	return fault.New(fault.Exhausted, "the quota of %d tokens is spent; %s", a.limit, remedy)
+	if a.quota.Period > 0 {
+		remedy += ", or wait until " + time.Unix(0, a.used.Since).Add(a.quota.Period).UTC().Format(time.RFC3339)
+	}
+	return fault.New(fault.Exhausted, "%s of %d %s is spent; %s", what, limit, unit, remedy)
 }
 
-// SpentForGood reports whether the quota is spent and never starts again.
+// SpentForGood reports whether a quota of its own is spent and never starts again.
 func (a *Account) SpentForGood() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.period == 0 && a.limit > 0 && a.balance.Tokens >= a.limit
+	used, quota := a.Balance()
+	return quota.Period == 0 && (quota.Tokens > 0 && used.Tokens >= quota.Tokens || quota.NetworkBytes > 0 && used.NetworkBytes >= quota.NetworkBytes)
 }

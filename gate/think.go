@@ -1,6 +1,3 @@
-// Package gate decides what an agent may do, and words the record of it. Every
-// syscall passes three checks in order: is it granted, are its arguments well
-// formed and within the grant's limits, and is there quota.
 package gate
 
 import (
@@ -20,7 +17,10 @@ const (
 )
 
 // ThinkLimits bound one sys_llm_think.
-type ThinkLimits struct{ PromptBytes, Tokens int }
+type ThinkLimits struct {
+	PromptBytes, Tokens int
+	Approve             bool // once a turn
+}
 
 // CheckThink checks a think before it starts.
 func CheckThink(d *adblob.Descriptor, account *Account, prompt string) (ThinkLimits, error) {
@@ -30,8 +30,9 @@ func CheckThink(d *adblob.Descriptor, account *Account, prompt string) (ThinkLim
 	}
 	granted := d.Spec.Capabilities[i].Limits
 	limits := ThinkLimits{
-		PromptBytes: int(cmp.Or(granted[adblob.MaxPromptLen], DefaultMaxPromptLen)),
-		Tokens:      int(cmp.Or(granted[adblob.MaxTokens], DefaultMaxTokens)),
+		PromptBytes: valueOr(granted[adblob.MaxPromptLen], DefaultMaxPromptLen),
+		Tokens:      valueOr(granted[adblob.MaxTokens], DefaultMaxTokens),
+		Approve:     d.Spec.Capabilities[i].Approve,
 	}
 	return limits, cmp.Or(limits.CheckLength(len(prompt)), CheckText(prompt), account.Check())
 }

@@ -13,8 +13,13 @@ type Agent struct {
 	Name       string
 	Descriptor []byte // a blob
 	Progress
-	Tokens      int   // used since PeriodStart
-	PeriodStart int64 // Unix nanoseconds
+	Used
+}
+
+// Used is what counts against a quota or a budget.
+type Used struct {
+	Tokens, NetworkBytes int64
+	Since                int64 // Unix nanoseconds
 }
 
 // Progress is the part of an agent that changes as it runs.
@@ -35,9 +40,9 @@ func (p *Progress) columns() []any {
 // Agents returns them all.
 func (s *Store) Agents() ([]Agent, error) {
 	return query(s, func(a *Agent) []any {
-		return append([]any{&a.ID, &a.Owner, &a.Name, &a.Descriptor, &a.Tokens, &a.PeriodStart}, a.columns()...)
+		return append([]any{&a.ID, &a.Owner, &a.Name, &a.Descriptor, &a.Tokens, &a.NetworkBytes, &a.Since}, a.columns()...)
 	},
-		"SELECT id, owner, name, descriptor, tokens, period_start, "+progressColumns+" FROM agents")
+		"SELECT id, owner, name, descriptor, tokens, network_bytes, period_start, "+progressColumns+" FROM agents")
 }
 
 // AddAgent stores a new agent and sets its ID.
@@ -46,7 +51,7 @@ func (t *Tx) AddAgent(a *Agent) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(t.SetProgress(a.ID, a.Progress), t.SetUsed(a.ID, a.Tokens, a.PeriodStart))
+	return cmp.Or(t.SetProgress(a.ID, a.Progress), t.SetUsed(a.ID, a.Used))
 }
 
 // SetDescriptor replaces an agent's blob.
@@ -60,8 +65,20 @@ func (t *Tx) SetProgress(agent uint32, p Progress) error {
 }
 
 // SetUsed updates what an agent has used of its quota.
-func (t *Tx) SetUsed(agent uint32, tokens int, periodStart int64) error {
-	return t.exec("UPDATE agents SET (tokens, period_start) = (?, ?) WHERE id = ?", tokens, periodStart, agent)
+func (t *Tx) SetUsed(agent uint32, u Used) error {
+	return t.exec("UPDATE agents SET (tokens, network_bytes, period_start) = (?, ?, ?) WHERE id = ?", u.Tokens, u.NetworkBytes, u.Since, agent)
+}
+
+// SetBudgetUsed updates what all of a user's agents have used.
+func (t *Tx) SetBudgetUsed(owner uint32, u Used) error {
+	return t.exec("REPLACE INTO budgets VALUES (?, ?, ?, ?)", owner, u.Tokens, u.NetworkBytes, u.Since)
+}
+
+// BudgetUsed returns that, or nothing for a new user.
+func (s *Store) BudgetUsed(owner uint32) (Used, error) {
+	used, err := query(s, func(u *Used) []any { return []any{&u.Tokens, &u.NetworkBytes, &u.Since} },
+		"SELECT tokens, network_bytes, period_start FROM budgets WHERE owner = ?", owner)
+	return cmp.Or(used...), err
 }
 
 // DeleteAgent removes an agent and its turns. Its audit records stay.
@@ -90,17 +107,23 @@ type Turn struct {
 	Head    int    // the agent's Head after it, or AsBefore
 	Output  string
 	Trace   string
+	Journal string // its steps so far, as JSON; empty if it had none
 }
 
-const turnColumns = "n, created, prompt, status, failure, reason, figures, parent, since, head, output, trace"
+const turnColumns = "n, created, prompt, status, failure, reason, figures, parent, since, head, output, trace, journal"
 
 func (t *Turn) columns() []any {
-	return []any{&t.N, &t.Created, &t.Prompt, &t.Status, &t.Failure, &t.Reason, &t.Figures, &t.Parent, &t.Since, &t.Head, &t.Output, &t.Trace}
+	return []any{&t.N, &t.Created, &t.Prompt, &t.Status, &t.Failure, &t.Reason, &t.Figures, &t.Parent, &t.Since, &t.Head, &t.Output, &t.Trace, &t.Journal}
 }
 
 // PutTurn stores a turn, in place of any with its number.
 func (t *Tx) PutTurn(agent uint32, turn Turn) error {
-	return t.exec("REPLACE INTO turns (agent, "+turnColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", append([]any{agent}, turn.columns()...)...)
+	return t.exec("REPLACE INTO turns (agent, "+turnColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", append([]any{agent}, turn.columns()...)...)
+}
+
+// SetJournal records how far a turn has got.
+func (t *Tx) SetJournal(agent uint32, n int, journal, trace string) error {
+	return t.exec("UPDATE turns SET (journal, trace) = (?, ?) WHERE agent = ? AND n = ?", journal, trace, agent, n)
 }
 
 // CopyTurns gives an agent another's turns up to the last.
@@ -130,38 +153,6 @@ func (s *Store) Conversation(agent uint32, head int) ([]Turn, error) {
 			UNION ALL
 			SELECT parent, oldest FROM chain CROSS JOIN turns ON agent = ?1 AND n = link WHERE parent >= oldest
 		) SELECT `+turnColumns+` FROM chain CROSS JOIN turns ON agent = ?1 AND n = link ORDER BY n`, agent, head)
-}
-
-const auditSize = "SELECT coalesce(max(ends_at), 0) FROM audit WHERE agent = ?1"
-
-// Audit appends a line to an agent's audit.
-func (t *Tx) Audit(agent uint32, line string) error {
-	return t.exec("INSERT INTO audit (agent, ends_at, line) VALUES (?1, ("+auditSize+") + ?2, ?3)", agent, len(line), line)
-}
-
-// AuditSize returns the bytes of an agent's audit.
-func (s *Store) AuditSize(agent uint32) (int64, error) {
-	sizes, err := query(s, func(n *int64) []any { return []any{n} }, auditSize, agent)
-	if err != nil {
-		return 0, err
-	}
-	return sizes[0], nil
-}
-
-// ReadAudit reads an agent's audit as if it were a file.
-func (s *Store) ReadAudit(agent uint32, p []byte, offset int64) (n int, err error) {
-	type row struct {
-		end  int64
-		line string
-	}
-	rows, err := query(s, func(r *row) []any { return []any{&r.end, &r.line} }, `
-		SELECT ends_at, line FROM audit WHERE agent = ?1 AND ends_at > ?2
-		AND ends_at <= coalesce((SELECT min(ends_at) FROM audit WHERE agent = ?1 AND ends_at >= ?3), ?3) ORDER BY ends_at`,
-		agent, offset, offset+int64(len(p)))
-	for _, r := range rows {
-		n += copy(p[n:], r.line[len(r.line)-int(r.end-offset)+n:])
-	}
-	return n, err
 }
 
 // Setting returns a stored value, or "".

@@ -16,34 +16,12 @@ import (
 	_ "modernc.org/sqlite" // the driver
 )
 
-// migrations bring a database to each version in turn. Released ones never change.
-var migrations = []string{`
-	CREATE TABLE agents (
-		id INTEGER PRIMARY KEY AUTOINCREMENT, -- never reused: audit records outlive their agent
-		name TEXT NOT NULL UNIQUE, owner INTEGER NOT NULL, descriptor BLOB NOT NULL,
-		priority INTEGER NOT NULL DEFAULT 0, quantum_ns INTEGER NOT NULL DEFAULT 0,
-		paused INTEGER NOT NULL DEFAULT 0, killed INTEGER NOT NULL DEFAULT 0,
-		turns INTEGER NOT NULL DEFAULT 0, head INTEGER NOT NULL DEFAULT 0,
-		tokens INTEGER NOT NULL DEFAULT 0, period_start INTEGER NOT NULL DEFAULT 0
-	) STRICT;
-	CREATE TABLE turns (
-		agent INTEGER NOT NULL, n INTEGER NOT NULL, created INTEGER NOT NULL, prompt TEXT NOT NULL,
-		status TEXT NOT NULL, failure TEXT NOT NULL, reason TEXT NOT NULL, figures TEXT NOT NULL,
-		parent INTEGER NOT NULL, since INTEGER NOT NULL, head INTEGER NOT NULL,
-		output TEXT NOT NULL, trace TEXT NOT NULL,
-		PRIMARY KEY (agent, n)
-	) STRICT;
-	CREATE INDEX queued_turns ON turns (agent, n) WHERE status = 'queued';
-	CREATE TABLE audit (id INTEGER PRIMARY KEY, agent INTEGER NOT NULL, ends_at INTEGER NOT NULL, line TEXT NOT NULL) STRICT;
-	CREATE INDEX audit_by_offset ON audit (agent, ends_at);
-	CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
-`}
-
 // Store is an open state folder.
 type Store struct {
 	db         *sql.DB
 	lock       *os.File
-	statements sync.Map // by their text
+	statements sync.Map      // by their text
+	tails      map[View]tail // only for whoever commits
 	writes     chan write
 	closing    chan struct{}
 	closed     chan struct{}
@@ -62,7 +40,7 @@ type Options struct {
 
 // Open creates the folder if need be, and keeps other daemons out of it.
 func Open(dir string, options Options) (s *Store, err error) {
-	s = &Store{writes: make(chan write), closing: make(chan struct{}), closed: make(chan struct{})}
+	s = &Store{tails: map[View]tail{}, writes: make(chan write), closing: make(chan struct{}), closed: make(chan struct{})}
 	if s.lock, err = lockFolder(dir); err != nil {
 		return nil, err
 	}
@@ -114,21 +92,6 @@ func (s *Store) open(path string, options Options) error {
 	return nil
 }
 
-func (s *Store) migrate() error {
-	var version int
-	if err := s.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
-		return err
-	}
-	if version > len(migrations) {
-		return fmt.Errorf("it has version %d, and this dshfs knows up to %d; use a newer dshfs", version, len(migrations))
-	}
-	_, err := s.db.Exec("PRAGMA journal_mode = WAL")
-	for ; err == nil && version < len(migrations); version++ {
-		_, err = s.db.Exec(fmt.Sprintf("BEGIN; %s; PRAGMA user_version = %d; COMMIT", migrations[version], version+1))
-	}
-	return err
-}
-
 // Close waits for the write in progress.
 func (s *Store) Close() error {
 	close(s.closing)
@@ -176,7 +139,12 @@ func (s *Store) commitWrites() {
 	}
 }
 
-func (s *Store) commit(group ...write) error {
+func (s *Store) commit(group ...write) (err error) {
+	defer func() {
+		if err != nil {
+			clear(s.tails)
+		}
+	}()
 	tx, err := s.db.Begin()
 	if err != nil {
 		return err

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/dshfs/dshfs/audit"
 )
 
 func open(t *testing.T) *Store {
@@ -45,22 +47,43 @@ func TestAFailedWriteHarmsNoOther(t *testing.T) {
 	all.Wait()
 }
 
-func TestAuditReadsAsAFile(t *testing.T) {
-	s, whole := open(t), ""
-	for i := range 30 {
-		line := strings.Repeat("é", i) + fmt.Sprintln(i)
-		whole += line
-		mustWrite(t, s, func(tx *Tx) error { return errors.Join(tx.Audit(1, line), tx.Audit(2, "another's\n")) })
+func readAudit(t *testing.T, s *Store, v View) (text string, records int) {
+	size, err := s.AuditSize(v)
+	p, verifier := make([]byte, size+1), audit.Verifier{OneAgent: v == AgentAudit(v.id)}
+	n, readErr := s.ReadAudit(v, p, 0)
+	if err != nil || readErr != nil || int64(n) != size {
+		t.Fatalf("read %d of %d bytes: %v, %v", n, size, err, readErr)
 	}
-	if size, err := s.AuditSize(1); err != nil || size != int64(len(whole)) {
-		t.Errorf("the size is %d, %v", size, err)
-	}
-	rapid.Check(t, func(t *rapid.T) {
-		offset, p := rapid.IntRange(0, len(whole)).Draw(t, "offset"), make([]byte, rapid.IntRange(1, 200).Draw(t, "size"))
-		if n, err := s.ReadAudit(1, p, int64(offset)); err != nil || string(p[:n]) != whole[offset:min(len(whole), offset+len(p))] {
-			t.Fatalf("read %q, %v", p[:n], err)
+	for line := range strings.Lines(string(p[:n])) {
+		entry, err := audit.Parse(line)
+		if records++; errors.Join(err, verifier.Add(entry)) != nil {
+			t.Fatalf("%q doesn't verify", line)
 		}
-	})
+	}
+	return string(p[:n]), records
+}
+
+func TestEachViewOfTheAuditReadsAsAFileAndVerifies(t *testing.T) {
+	s := open(t)
+	for i := range uint32(40) {
+		record := audit.Actor{ID: i % 4, Owner: i % 2}.Record(strings.Repeat("é", int(i)), nil, nil)
+		if s.Write(func(tx *Tx) error { return errors.Join(tx.Audit(record), os.ErrInvalid) }) == nil {
+			t.Fatal("a write that is rolled back must fail, and leave no link behind")
+		}
+		mustWrite(t, s, func(tx *Tx) error { return tx.Audit(record) })
+	}
+	for view, want := range map[View]int{WholeAudit: 40, OwnerAudit(1): 20, AgentAudit(2): 10, AgentAudit(9): 0} {
+		whole, records := readAudit(t, s, view)
+		if records != want {
+			t.Errorf("%v has %d records, want %d", view, records, want)
+		}
+		rapid.Check(t, func(t *rapid.T) {
+			offset, p := rapid.IntRange(0, len(whole)).Draw(t, "offset"), make([]byte, rapid.IntRange(1, 900).Draw(t, "size"))
+			if n, err := s.ReadAudit(view, p, int64(offset)); err != nil || string(p[:n]) != whole[offset:min(len(whole), offset+len(p))] {
+				t.Fatalf("read %q, %v", p[:n], err)
+			}
+		})
+	}
 }
 
 func TestConversationFollowsParentsBackToItsContext(t *testing.T) {

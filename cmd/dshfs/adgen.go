@@ -24,7 +24,7 @@ func (c *adgenCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	read := func(data []byte) (*adblob.Descriptor, error) { return adblob.Read(data) }
+	read := adblob.Read
 	if c.Validate {
 		read = agent.ReadDescriptor
 	}

@@ -16,17 +16,20 @@ import (
 	"github.com/dshfs/dshfs/daemon"
 	"github.com/dshfs/dshfs/engine/install"
 	"github.com/dshfs/dshfs/engine/llama"
+	"github.com/dshfs/dshfs/gate/sandbox"
 )
 
 type commands struct {
 	Mount mountCommand `cmd:"" help:"Serve the tree at DIR, until umount DIR."`
 	Adgen adgenCommand `cmd:"" help:"Compile, check or decode an agent's descriptor."`
+	Audit auditCommand `cmd:"" help:"Show, follow, verify or export audit records."`
 	Setup setupCommand `cmd:"" help:"Get the engine, llama.cpp, and print its folder."`
 	Pull  pullCommand  `cmd:"" help:"Get a model from Hugging Face, and print its file."`
 }
 
 func main() {
 	llama.ServeIfChild()
+	sandbox.ListenIfChild()
 	if err := run(os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "dshfs:", err)
 		os.Exit(1)

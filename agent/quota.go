@@ -1,0 +1,68 @@
+package agent
+
+import (
+	"cmp"
+	"sync/atomic"
+	"time"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/gate/sandbox"
+)
+
+// turnUsage is what counts against the limits of one turn.
+type turnUsage struct {
+	meter *sandbox.Meter
+	began time.Time
+	took  atomic.Int64 // 0 while it runs
+	steps atomic.Int64
+}
+
+func newTurnUsage() *turnUsage { return &turnUsage{meter: &sandbox.Meter{}, began: time.Now()} }
+
+func quotaOf(r adblob.Resources) gate.Quota {
+	return gate.Quota{Tokens: int64(r.Tokens), NetworkBytes: int64(r.NetworkQuotaMB) << 20, Period: r.PeriodLength()}
+}
+
+func cacheBytes(d *adblob.Descriptor) int { return int(d.Spec.Resources.GPUMemMB) << 20 }
+
+// A Resource is something that an agent uses. A Limit of 0 is none.
+type Resource struct {
+	Name        string
+	Used, Limit int64
+}
+
+func megabytes(bytes int64) int64 { return (bytes + 1<<20 - 1) >> 20 }
+
+// Quota returns what the agent has used. Where a limit is for each turn, that is by the turn that began last.
+func (a *Agent) Quota() []Resource {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var engineTime time.Duration
+	var cached int
+	for _, s := range a.seats {
+		used, bytes := s.Holding()
+		engineTime, cached = engineTime+used, cached+bytes
+	}
+	spec, turn := &a.descriptor.Spec, a.usage
+	if turn == nil {
+		turn = newTurnUsage()
+	}
+	used, quota := a.account.Balance()
+	resources := []Resource{
+		{"tokens", used.Tokens, quota.Tokens},
+		{"gpu_mem_mb", megabytes(int64(cached)), int64(spec.Resources.GPUMemMB)},
+		{"engine_time_ms", engineTime.Milliseconds(), 0},
+		{"network_quota_mb", megabytes(used.NetworkBytes), int64(spec.Resources.NetworkQuotaMB)},
+		{"network_bytes", used.NetworkBytes, quota.NetworkBytes},
+		{"cpu_time_ns", turn.meter.CPU.Load(), int64(gate.CPULimit(spec.Resources))},
+		{"ram_mb", megabytes(turn.meter.PeakMemory.Load()), gate.RAMLimitMB(spec.Resources)},
+		{"max_steps", turn.steps.Load(), int64(maxSteps(spec))},
+		{"turn_timeout_ms", cmp.Or(time.Duration(turn.took.Load()), time.Since(turn.began)).Milliseconds(), int64(spec.Resources.TurnTimeoutMS)},
+	}
+	if budget := a.account.Budget; budget != nil {
+		used, quota = budget.Balance()
+		resources = append(resources, Resource{"budget_tokens", used.Tokens, quota.Tokens}, Resource{"budget_network_bytes", used.NetworkBytes, quota.NetworkBytes})
+	}
+	return resources
+}

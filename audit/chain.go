@@ -1,0 +1,62 @@
+package audit
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// A line ends in two links. HASH chains an agent's records and CHAIN those of all its
+// owner's agents, so that each file of the tree can be verified by itself.
+const hashKey, chainKey, linkLength = " HASH=", " CHAIN=", 32
+
+func link(previous, text string) string {
+	sum := sha256.Sum256([]byte(previous + text))
+	return hex.EncodeToString(sum[:linkLength/2])
+}
+
+// Links returns the HASH and CHAIN of a line that Seal made, or nothing for no line.
+func Links(line string) (hash, chain string) {
+	if line == "" {
+		return "", ""
+	}
+	links := strings.TrimSuffix(line[strings.LastIndex(line, hashKey)+len(hashKey):], "\n")
+	hash, chain, _ = strings.Cut(links, chainKey)
+	return hash, chain
+}
+
+// Seal returns a record's line, given the agent's last HASH and the owner's last CHAIN.
+func (r Record) Seal(hash, chain string) string {
+	line := r.Text + string(Fields{}.Number("UID", int64(r.Owner)))
+	line += hashKey + link(hash, line)
+	return line + chainKey + link(chain, line) + "\n"
+}
+
+// Verifier checks the lines of one file, from its first.
+type Verifier struct {
+	// OneAgent is for an agent's own file, which lacks the other links of its owner's chain.
+	OneAgent bool
+
+	hashes, chains map[string]string
+}
+
+// Add returns an error if a line is not the one that followed those before it.
+func (v *Verifier) Add(e Entry) error {
+	if v.hashes == nil {
+		v.hashes, v.chains = map[string]string{}, map[string]string{}
+	}
+	agent, owner, hash, chain := e.Fields["AD"], e.Fields["UID"], e.Fields["HASH"], e.Fields["CHAIN"]
+	text, sealed := strings.CutSuffix(e.Line, hashKey+hash+chainKey+chain)
+	switch {
+	case !sealed:
+		return errors.New("it doesn't end in its hashes")
+	case link(v.hashes[agent], text) != hash:
+		return fmt.Errorf("it was changed, or the record of agent %.20q before it is missing or out of order", agent)
+	case !v.OneAgent && link(v.chains[owner], text+hashKey+hash) != chain:
+		return errors.New("a record of another agent before it is missing or out of order; if this is one agent's file, name the agent with --agent")
+	}
+	v.hashes[agent], v.chains[owner] = hash, chain
+	return nil
+}

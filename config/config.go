@@ -1,0 +1,169 @@
+// Package config reads the daemon's configuration: what descriptors can name and not see.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// File is the configuration. Its zero value is the default.
+type File struct {
+	Secrets    map[string]string    `yaml:"secrets"`
+	MCPServers map[string]MCPServer `yaml:"mcpServers"`
+	Models     map[string]Model     `yaml:"models"`
+	Users      map[string]Ceiling   `yaml:"users"`
+	Groups     map[string][]string  `yaml:"groups"`
+
+	Ceilings map[uint32]Ceiling  `yaml:"-"` // Users, by uid
+	Members  map[string][]uint32 `yaml:"-"` // Groups, by uid
+}
+
+// MCPServer is a program or an address, in the form that other MCP clients take.
+type MCPServer struct {
+	Type    string            `yaml:"type"`
+	Command string            `yaml:"command"`
+	Args    []string          `yaml:"args"`
+	Env     map[string]string `yaml:"env"`
+	Dir     string            `yaml:"cwd"`
+	URL     string            `yaml:"url"`
+	Headers map[string]string `yaml:"headers"`
+}
+
+// Model is a REF, with how to use it.
+type Model struct {
+	Ref         string `yaml:"ref"`
+	CacheTokens uint32 `yaml:"cache_tokens"`
+	IdleSeconds uint32 `yaml:"idle_seconds"`
+
+	APIKey      string `yaml:"api_key"`
+	MaxRequests uint32 `yaml:"max_requests"`
+	Window      uint32 `yaml:"window_tokens"`
+	Priority    string `yaml:"priority"` // the kind of server, if it takes one
+}
+
+// UnmarshalYAML also takes a REF alone.
+func (m *Model) UnmarshalYAML(decode func(any) error) error {
+	if decode(&m.Ref) == nil {
+		return nil
+	}
+	type model Model
+	return decode((*model)(m))
+}
+
+// IsRemote reports whether a REF is a server's.
+func IsRemote(ref string) bool {
+	return strings.HasPrefix(ref, "http://") || strings.HasPrefix(ref, "https://")
+}
+
+// DefaultDir holds config.yaml.
+func DefaultDir() string {
+	base, _ := os.UserConfigDir()
+	return filepath.Join(cmp.Or(base, "/etc"), "dshfs")
+}
+
+// Load reads a file, or with "" the default one if it exists.
+func Load(path string) (*File, error) {
+	f, name := &File{}, cmp.Or(path, filepath.Join(DefaultDir(), "config.yaml"))
+	data, err := os.ReadFile(name)
+	if err != nil && (path != "" || !errors.Is(err, os.ErrNotExist)) {
+		return nil, fmt.Errorf("can't read the configuration: %w", err)
+	}
+	if err := f.read(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return f, nil
+}
+
+var (
+	quotedValue  = regexp.MustCompile(" `[^`]*`") // which may be the start of a secret
+	unknownField = regexp.MustCompile(`field (.*) not found in type \S+`)
+	variable     = regexp.MustCompile(`\$\{(\w+)\}`)
+	secretName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+func (f *File) read(data []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(f); err != nil && !errors.Is(err, io.EOF) {
+		message := unknownField.ReplaceAllString(quotedValue.ReplaceAllString(err.Error(), ""), "there is no field $1 here (names are case-sensitive);")
+		return errors.New(strings.TrimSuffix(strings.Join(strings.Fields(strings.TrimPrefix(message, "yaml: unmarshal errors:")), " "), ";"))
+	}
+	return cmp.Or(f.checkSecrets(), f.checkServers(), f.checkModels(), f.checkUsers())
+}
+
+// expand replaces each ${NAME} by that secret, or else by that variable of the environment.
+func expand(text *string, secrets map[string]string) (err error) {
+	*text = variable.ReplaceAllStringFunc(*text, func(reference string) string {
+		name := reference[2 : len(reference)-1]
+		value := cmp.Or(secrets[name], os.Getenv(name))
+		if value == "" {
+			err = fmt.Errorf("%s is neither a secret nor set in the daemon's environment", reference)
+		}
+		return value
+	})
+	return err
+}
+
+func expandAll(values, secrets map[string]string) (err error) {
+	for key, value := range values {
+		err = cmp.Or(err, expand(&value, secrets))
+		values[key] = value
+	}
+	return err
+}
+
+func (f *File) checkSecrets() error {
+	const shortest = 4 // or hiding it would garble ordinary text
+	if err := expandAll(f.Secrets, nil); err != nil {
+		return fmt.Errorf("secrets: %w", err)
+	}
+	for name, value := range f.Secrets {
+		if !secretName.MatchString(name) || len(strings.TrimSpace(value)) < shortest {
+			return fmt.Errorf("secrets: %q needs a name fit for an environment variable, and a value of at least %d characters", name, shortest)
+		}
+	}
+	return nil
+}
+
+func (f *File) checkServers() error {
+	for name, s := range f.MCPServers {
+		err := cmp.Or(expandAll(s.Env, f.Secrets), expandAll(s.Headers, f.Secrets), expand(&s.URL, f.Secrets))
+		for i := range s.Args {
+			err = cmp.Or(err, expand(&s.Args[i], f.Secrets))
+		}
+		if (s.Command != "") == (s.URL != "") || s.URL != "" && !IsRemote(s.URL) {
+			err = errors.New("it needs either a command, or a url that begins with http:// or https://")
+		}
+		if err != nil {
+			return fmt.Errorf("mcpServers: %q: %w", name, err)
+		}
+		f.MCPServers[name] = s
+	}
+	return nil
+}
+
+func (f *File) checkModels() error {
+	for name, m := range f.Models {
+		err := expand(&m.APIKey, f.Secrets)
+		switch m.Priority = strings.ToLower(m.Priority); {
+		case !IsRemote(m.Ref) && !strings.HasPrefix(m.Ref, "hf:") && !filepath.IsAbs(m.Ref):
+			err = errors.New("its ref must be a GGUF file's absolute path, hf:OWNER/REPO[:QUANT] or http(s)://HOST/v1#MODEL")
+		case m.Priority != "" && m.Priority != "vllm" && m.Priority != "sglang":
+			err = errors.New("its priority must be vllm or sglang, or be left out")
+		}
+		if err != nil {
+			return fmt.Errorf("models: %q: %w", name, err)
+		}
+		f.Models[name] = m
+	}
+	return nil
+}

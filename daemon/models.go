@@ -1,0 +1,107 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/dshfs/dshfs/config"
+	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/engine/install"
+	"github.com/dshfs/dshfs/model"
+)
+
+const defaultIdleSeconds = 300
+
+// DefaultModel returns the model that a --model of that value stands for, and its name if the configuration has it.
+func DefaultModel(c *config.File, ref string) (name string, m config.Model) {
+	if m, named := c.Models[cmp.Or(ref, model.Default)]; named {
+		return cmp.Or(ref, model.Default), m
+	}
+	return model.Default, config.Model{Ref: ref, APIKey: os.Getenv("DSHFS_API_KEY")}
+}
+
+func (d *Daemon) sources() (map[string]*model.Source, error) {
+	sources, device, loads := map[string]*model.Source{}, model.NewDevice(), new(atomic.Int64)
+	add := func(name string, m config.Model, idleSeconds uint32) error {
+		if !config.IsRemote(m.Ref) {
+			sources[name] = &model.Source{
+				Idle: time.Duration(cmp.Or(m.IdleSeconds, idleSeconds)) * time.Second,
+				Load: func(ctx context.Context, makeRoom func() bool) (model.Model, error) {
+					return d.loadLocal(ctx, m, filepath.Join(d.pagesDir(), fmt.Sprint(loads.Add(1))), device, makeRoom)
+				},
+			}
+			return nil
+		}
+		remote, err := model.NewRemote(m)
+		sources[name] = &model.Source{Load: func(context.Context, func() bool) (model.Model, error) { return remote, nil }}
+		return err
+	}
+	for name, m := range d.config.File.Models {
+		if err := add(name, m, defaultIdleSeconds); err != nil {
+			return nil, fmt.Errorf("the model %q: %w", name, err)
+		}
+	}
+	name, m := DefaultModel(d.config.File, d.config.Engine.Model)
+	m.CacheTokens = cmp.Or(uint32(d.config.Engine.Cells), m.CacheTokens)
+	err := add(name, m, 0)
+	sources[model.Default] = sources[name]
+	return sources, err
+}
+
+func (d *Daemon) pagesDir() string { return filepath.Join(d.config.State, "dshfs.pages") }
+
+func (d *Daemon) loadLocal(ctx context.Context, m config.Model, pages string, device model.Device, makeRoom func() bool) (model.Model, error) {
+	c := d.config.Engine
+	c.Model, c.Cells, c.SwapDir = m.Ref, int(m.CacheTokens), pages
+	start := d.config.Start
+	if start == nil {
+		start = func(c engine.Config) (model.Engine, error) { return engine.Start(c) }
+		if err := locate(ctx, &c); err != nil {
+			return nil, err
+		}
+		for memoryIsShort(c.Model) && makeRoom() {
+		}
+	}
+	e, err := start(c)
+	for err != nil && engine.IsOutOfMemory(err) && makeRoom() { // as a GPU's may be
+		e, err = start(c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	local, err := model.NewLocal(e, c.Model, device, d.config.Swap)
+	if err != nil {
+		return nil, err
+	}
+	return local, nil
+}
+
+// locate turns a REF into a file, and gets it and the engine if they are missing.
+func locate(ctx context.Context, c *engine.Config) error {
+	installer, err := install.New(os.Stderr)
+	if err == nil {
+		c.Model, err = installer.Model(ctx, c.Model)
+	}
+	if err == nil && c.Library == "" {
+		c.Library, err = installer.Library(ctx)
+	}
+	return err
+}
+
+// memoryIsShort doesn't count mapped files as free, since those are the other models' weights.
+func memoryIsShort(file string) bool {
+	weights, statErr := os.Stat(file)
+	proc, _ := procfs.NewDefaultFS()
+	memory, err := proc.Meminfo()
+	if statErr != nil || err != nil || memory.MemAvailableBytes == nil || memory.MappedBytes == nil {
+		return false
+	}
+	return int64(*memory.MemAvailableBytes)-int64(*memory.MappedBytes) < weights.Size()*3/2
+}

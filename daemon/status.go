@@ -1,0 +1,35 @@
+package daemon
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/agent"
+	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/model"
+)
+
+// status gives the default model's lines as they are, and another's after its name and a dot.
+func (d *Daemon) status() string {
+	var text strings.Builder
+	prefix := ""
+	line := func(key string, values ...any) {
+		text.WriteString(strings.TrimSpace(fault.Line(fmt.Sprintln(append([]any{prefix + key}, values...)...))) + "\n")
+	}
+	line("state", d.config.State)
+	line("sandbox", cmp.Or[any](d.gate.Sandbox.Check(), "bubblewrap"))
+	line("agents", len(d.Agents.Agents()))
+	line("thinking", d.Agents.Count(agent.Thinking))
+	line("waiting_io", d.Agents.Count(agent.WaitingIO))
+	line("approvals", len(d.gate.Approvals.Waiting()))
+	line("models", strings.Join(d.models.Names(), " "))
+	loaded := d.models.Loaded()
+	for _, name := range slices.Sorted(maps.Keys(loaded)) {
+		prefix = strings.TrimPrefix(name+".", model.Default+".")
+		loaded[name].Describe(line)
+	}
+	return text.String()
+}

@@ -1,0 +1,140 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/dshfs/dshfs/audit"
+	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/fault"
+)
+
+const approvalPatience = 24 * time.Hour
+
+// Approvals are the calls that wait for a person.
+type Approvals struct {
+	mu      sync.Mutex
+	waiting map[string]*Approval
+}
+
+// An Approval is one call's.
+type Approval struct {
+	audit.Actor
+	ID      string
+	Request string // a line of JSON
+	Created time.Time
+
+	all     *Approvals
+	decided chan decision
+}
+
+type decision struct {
+	by  uint32
+	err error
+}
+
+// Ask lists a call until Await returns. Its id follows from where in the turn
+// the call is and from its exact arguments, so it is the same after a restart and never another call's.
+func (all *Approvals) Ask(actor audit.Actor, turn int, place, syscall string, arguments any) *Approval {
+	a := &Approval{Actor: actor, Created: time.Now(), all: all, decided: make(chan decision, 1)}
+	exact := grammar.Spaced(arguments)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %s %s", actor.ID, turn, place, syscall, exact))
+	a.ID = fmt.Sprintf("%x", sum[:8])
+	a.Request = visible(grammar.Spaced(struct {
+		Agent     string          `json:"agent"`
+		Turn      int             `json:"turn"`
+		Syscall   string          `json:"syscall"`
+		Arguments json.RawMessage `json:"arguments"`
+		Expires   string          `json:"expires"`
+	}{actor.Name, turn, syscall, json.RawMessage(exact), a.Created.Add(approvalPatience).UTC().Format(time.RFC3339)})) + "\n"
+
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.waiting == nil {
+		all.waiting = map[string]*Approval{}
+	}
+	all.waiting[a.ID] = a
+	return a
+}
+
+// visible escapes what JSON lets through and a terminal would hide or act on, so that what is read is what is approved.
+func visible(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			shown.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&shown, `\u%04x`, unit)
+		}
+	}
+	return shown.String()
+}
+
+// Await returns nil once the call is approved. Its fields say who decided.
+func (a *Approval) Await(ctx context.Context) (audit.Fields, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, approvalPatience, fault.New(fault.TimedOut, "nobody approved the call within a day"))
+	defer cancel()
+	defer a.withdraw()
+	fields := audit.Fields{}.Text("APPROVAL", a.ID)
+	select {
+	case d := <-a.decided:
+		return fields.Number("DECIDED_BY", int64(d.by)), d.err
+	case <-ctx.Done():
+		return fields, context.Cause(ctx)
+	}
+}
+
+func (a *Approval) withdraw() bool {
+	a.all.mu.Lock()
+	defer a.all.mu.Unlock()
+	waiting := a.all.waiting[a.ID] == a
+	if waiting {
+		delete(a.all.waiting, a.ID)
+	}
+	return waiting
+}
+
+// Approve lets the call run.
+func (a *Approval) Approve(user uint32) error { return a.decide(decision{by: user}) }
+
+// Deny gives the model the reason in place of a result.
+func (a *Approval) Deny(user uint32, reason string) error {
+	return a.decide(decision{user, fault.Because("DENIED", fault.Denied, "a person denied the call: %s", cmp.Or(reason, "no reason was given"))})
+}
+
+func (a *Approval) decide(d decision) error {
+	if !a.withdraw() {
+		return fault.New(fault.NotFound, "approval %s has been decided, or its turn has ended", a.ID)
+	}
+	a.decided <- d
+	return nil
+}
+
+// MayDecide reports whether an approval is a user's to see and to decide.
+func (a *Approval) MayDecide(user uint32) bool { return user == a.Owner || IsAdmin(user) }
+
+// Waiting returns them all, oldest first.
+func (all *Approvals) Waiting() []*Approval {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return slices.SortedFunc(maps.Values(all.waiting), func(a, b *Approval) int { return a.Created.Compare(b.Created) })
+}
+
+// Find returns the one with that id, or nil.
+func (all *Approvals) Find(id string) *Approval {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.waiting[id]
+}

@@ -1,0 +1,62 @@
+package gate
+
+import (
+	"cmp"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/gate/files"
+)
+
+const (
+	defaultMaxAgents = 128
+
+	// leastUserQuantum is a ceiling too, since the shortest quantum sets everyone's steps.
+	leastUserQuantum = 10 * time.Millisecond
+
+	overCeiling = "is over your ceiling; the daemon's user can raise that in the configuration"
+)
+
+// MaxAgents returns how many a user may have.
+func (g *Gate) MaxAgents(user uint32) int {
+	if IsAdmin(user) {
+		return math.MaxInt
+	}
+	return valueOr(g.config.Ceilings[user].Agents, defaultMaxAgents)
+}
+
+// CheckCeiling refuses a descriptor that asks for more than a user may have.
+func (g *Gate) CheckCeiling(user uint32, d *adblob.Descriptor) *adblob.Problem {
+	if IsAdmin(user) {
+		return nil
+	}
+	ceiling, spec := g.config.Ceilings[user], &d.Spec
+	outside := func(allowed []string) func(string) bool {
+		return func(item string) bool { return !slices.Contains(allowed, item) }
+	}
+	refuse := func(wrong bool, at string, value any) *adblob.Problem {
+		return adblob.Refuse(wrong, at, "%.80v "+overCeiling, value)
+	}
+	return cmp.Or(
+		adblob.Refuse(!g.Admits(user), "", "user %d is not in the configuration's users", user),
+		refuse(spec.Model != "" && spec.Model != "default" && outside(ceiling.Models)(spec.Model), "spec.model", spec.Model),
+		adblob.Refuse(spec.Priority > ceiling.Priority, "spec.priority", "%d "+overCeiling, spec.Priority),
+		adblob.Refuse(spec.QuantumNS != 0 && spec.QuantumNS < uint64(leastUserQuantum), "spec.quantum_ns", "only the daemon's user may go under %v", leastUserQuantum),
+		eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
+			ram := RAMLimitMB(spec.Resources)
+			return cmp.Or(
+				refuse(c.Syscall != adblob.Think && outside(ceiling.Syscalls)(c.Syscall), at+".syscall", c.Syscall),
+				refuseAny(at+".paths", c.Paths, func(path string) bool { return !files.WithinAny(filepath.Clean(path), ceiling.Paths) }, overCeiling),
+				refuseAny(at+".secrets", c.Secrets, outside(ceiling.Secrets), overCeiling),
+				refuse(c.Server != "" && outside(ceiling.Servers)(c.Server), at+".server", c.Server),
+				refuse(c.Network && outside(ceiling.Syscalls)(adblob.HTTPGet), at+".network", "the network, which comes with sys_http_get,"),
+				adblob.Refuse(c.Syscall == adblob.Exec && ram > valueOr[int64](ceiling.RAMMB, defaultRAMMB), "spec.resources.ram_mb", "%d "+overCeiling, ram),
+				refuse(c.Limits[adblob.MaxProcesses] > defaultProcesses || max(c.Limits[adblob.MaxReadSize], c.Limits[adblob.MaxWriteSize]) > defaultMaxSize,
+					at+".limits", "a size or count above its default"),
+			)
+		}),
+	)
+}

@@ -1,0 +1,167 @@
+// Package files reads and writes for agents.
+//
+// What will bite: a path can change between a check and its use. So the gate
+// checks the Real path, and all here refuses to follow any symbolic link.
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/fault"
+)
+
+// Within reports whether a clean path is a folder or lies in it.
+func Within(path, folder string) bool {
+	rest, found := strings.CutPrefix(path, folder)
+	return found && (rest == "" || rest[0] == '/' || folder == "/")
+}
+
+// WithinAny does so for several folders.
+func WithinAny(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return Within(path, filepath.Clean(folder)) })
+}
+
+// Real follows the links in as much of an absolute path as exists.
+func Real(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == "/" {
+		return resolved
+	}
+	return filepath.Join(Real(filepath.Dir(path)), filepath.Base(path))
+}
+
+// Open opens a path that has no link in it.
+func Open(path string, flags int) (*os.File, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS})
+	switch {
+	case errors.Is(err, unix.ELOOP):
+		return nil, fault.New(fault.Denied, "%s goes through a symbolic link that leads nowhere granted", path)
+	case errors.Is(err, unix.ENOENT):
+		return nil, fault.New(fault.NotFound, "%s does not exist", path)
+	case err != nil:
+		return nil, &fs.PathError{Op: "opening", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+func reopened(f *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(f.Fd())) }
+
+// Read returns a text file of at most so many bytes.
+func Read(path string, most int64) (string, error) {
+	handle, err := Open(path, unix.O_PATH) // opening a device or a pipe would act on it
+	if err != nil {
+		return "", err
+	}
+	defer handle.Close()
+	if info, err := handle.Stat(); err != nil || !info.Mode().IsRegular() {
+		return "", cmp.Or(err, fault.New(fault.Invalid, "%s is a folder or a special file, not a plain one", path))
+	}
+	file, err := os.Open(reopened(handle))
+	if err != nil {
+		return "", &fs.PathError{Op: "opening", Path: path, Err: errors.Unwrap(err)}
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, most+1))
+	switch {
+	case int64(len(data)) > most:
+		return "", fault.OverLimit("%s is over the grant's max_read_size of %d bytes", path, most)
+	case bytes.IndexByte(data, 0) >= 0:
+		return "", fault.New(fault.Invalid, "%s is not UTF-8 text", path)
+	}
+	return string(data), err
+}
+
+// List returns a folder's names, one a line, with a slash after those of folders.
+func List(path string) (string, error) {
+	const most = 100_000
+	dir, err := Open(path, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return "", err
+	}
+	defer dir.Close()
+	entries, err := dir.ReadDir(most + 1)
+	if len(entries) > most {
+		return "", fault.OverLimit("%s has over %d entries", path, most)
+	}
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		if names[i] = e.Name(); fault.Line(names[i]) != names[i] {
+			names[i] = strconv.Quote(names[i])
+		}
+		if e.IsDir() {
+			names[i] += "/"
+		}
+	}
+	if slices.Sort(names); errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return strings.Join(names, "\n"), err
+}
+
+// makeDir opens a folder, and creates it and its parents as far as they lie within the granted ones.
+func makeDir(path string, granted []string) (*os.File, error) {
+	dir, err := Open(path, unix.O_RDONLY|unix.O_DIRECTORY)
+	if fault.KindOf(err) != fault.NotFound || !WithinAny(path, granted) {
+		return dir, err
+	}
+	parent, err := makeDir(filepath.Dir(path), granted)
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	if err := unix.Mkdirat(int(parent.Fd()), filepath.Base(path), 0o777); err != nil && !errors.Is(err, unix.EEXIST) {
+		return nil, &fs.PathError{Op: "making", Path: path, Err: err}
+	}
+	return Open(path, unix.O_RDONLY|unix.O_DIRECTORY)
+}
+
+// Write replaces a file whole or not at all. It keeps its owner and its permissions.
+func Write(path, content string, granted []string) error {
+	dir, err := makeDir(filepath.Dir(path), granted)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	target, temporary := filepath.Join(reopened(dir), filepath.Base(path)), filepath.Join(reopened(dir), ".dshfs-"+rand.Text())
+	old, _ := os.Lstat(target)
+	if old != nil && !old.Mode().IsRegular() {
+		return fault.New(fault.Denied, "%s is a folder, a link or a special file, and is not replaced", path)
+	}
+	defer os.Remove(temporary)
+	if err = fill(temporary, content, old); err == nil {
+		err = cmp.Or(os.Rename(temporary, target), dir.Sync())
+	}
+	if err != nil {
+		return &fs.PathError{Op: "writing", Path: path, Err: errors.Unwrap(err)}
+	}
+	return nil
+}
+
+func fill(path, content string, like fs.FileInfo) error {
+	mode := fs.FileMode(0o666)
+	if like != nil {
+		mode = 0o600
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteString(content); like != nil {
+		owner := like.Sys().(*syscall.Stat_t)
+		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // which only root may
+		err = cmp.Or(err, file.Chmod(like.Mode().Perm()))
+	}
+	return cmp.Or(err, file.Sync(), file.Close())
+}

@@ -1,0 +1,104 @@
+// Package gate decides what an agent may do, and does it. Every syscall passes three
+// checks in order: is it granted, are its arguments well formed and within the grant's
+// limits, and is there quota. It never relies on a grammar having held the model back.
+//
+// syscalls.go is the table; each sys_ file has the arguments, checks and work of its entries.
+package gate
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dshfs/dshfs/config"
+	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate/files"
+	"github.com/dshfs/dshfs/gate/sandbox"
+	"github.com/dshfs/dshfs/gate/servers"
+)
+
+// Gate is what all agents' syscalls share.
+type Gate struct {
+	Sandbox   *sandbox.Sandbox
+	Approvals Approvals
+
+	config    *config.File
+	offLimits []string
+	ownPorts  []uint16
+	servers   map[string]*servers.Server
+	redactor  *strings.Replacer
+	patience  atomic.Int64
+}
+
+// New returns a gate that keeps every syscall from the daemon's own paths and ports.
+func New(c *config.File, ownPaths []string, ownPorts []uint16) *Gate {
+	var hidden []string
+	for _, path := range ownPaths {
+		hidden = append(hidden, files.Real(path))
+	}
+	slices.Sort(hidden)
+	g := &Gate{Sandbox: &sandbox.Sandbox{Hidden: hidden}, config: c, ownPorts: ownPorts, servers: map[string]*servers.Server{}}
+	g.offLimits = slices.Concat(hidden, ownPaths, []string{"/proc"}) // where the daemon's environment is
+	for name, server := range c.MCPServers {
+		g.servers[name] = &servers.Server{Name: name, Config: server, Sandbox: g.Sandbox}
+	}
+	var pairs []string
+	for _, name := range slices.SortedFunc(maps.Keys(c.Secrets), func(a, b string) int { return len(c.Secrets[b]) - len(c.Secrets[a]) }) {
+		pairs = append(pairs, strings.TrimSpace(c.Secrets[name]), "[secret "+name+"]")
+	}
+	g.redactor = strings.NewReplacer(pairs...)
+	return g
+}
+
+// SetPatience bounds how long a service may be silent.
+func (g *Gate) SetPatience(d time.Duration) { g.patience.Store(int64(d)) }
+
+func (g *Gate) silence() time.Duration { return time.Duration(g.patience.Load()) }
+
+// Close ends the MCP servers.
+func (g *Gate) Close() {
+	for _, server := range g.servers {
+		server.Close()
+	}
+}
+
+// clean makes text from outside fit for a model and for the tree.
+func (g *Gate) clean(text string) string {
+	return g.redactor.Replace(strings.ToValidUTF8(strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\x00", ""), "\uFFFD"))
+}
+
+func (g *Gate) checkOffLimits(path string) error {
+	if files.WithinAny(path, g.offLimits) {
+		return fault.Because("OFF_LIMITS", fault.Denied, "%s is dshfs's own, and no syscall reaches it", path)
+	}
+	return nil
+}
+
+// IsAdmin reports whether a user is the daemon's own, who has no ceiling and sees all.
+func IsAdmin(user uint32) bool { return user == admin }
+
+var admin = uint32(os.Getuid())
+
+// Admits reports whether a user may come in.
+func (g *Gate) Admits(user uint32) bool {
+	_, listed := g.config.Ceilings[user]
+	return listed || IsAdmin(user)
+}
+
+// InGroup reports whether a user is in one of the configuration's groups.
+func (g *Gate) InGroup(user uint32, group string) bool {
+	return slices.Contains(g.config.Members[group], user)
+}
+
+// MayShare reports whether a user may share an agent with a group.
+func (g *Gate) MayShare(user uint32, group string) bool {
+	return g.InGroup(user, group) || IsAdmin(user) && g.config.Members[group] != nil
+}
+
+func valueOr[T, V ~int | ~int64 | ~uint32 | ~uint64](value V, otherwise T) T {
+	return cmp.Or(T(value), otherwise)
+}

@@ -1,0 +1,56 @@
+package servers
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/dshfs/dshfs/engine/grammar"
+)
+
+func resultText(result *mcp.CallToolResult) string {
+	var parts []string
+	for _, content := range result.Content {
+		text := "[content that is not text]"
+		switch c := content.(type) {
+		case *mcp.TextContent:
+			text = c.Text
+		case *mcp.ResourceLink:
+			text = c.URI
+		case *mcp.EmbeddedResource:
+			if c.Resource != nil && c.Resource.Text != "" {
+				text = c.Resource.Text
+			}
+		}
+		parts = append(parts, text)
+	}
+	if parts == nil && result.StructuredContent != nil {
+		return grammar.Spaced(result.StructuredContent)
+	}
+	return strings.Join(parts, "\n")
+}
+
+// lastWords keeps the end of a server's log, which usually says why it died.
+type lastWords struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (w *lastWords) Write(p []byte) (int, error) {
+	const kept = 400
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.text = append(w.text, p...)
+	w.text = w.text[max(0, len(w.text)-kept):]
+	return len(p), nil
+}
+
+func (w *lastWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.text) == 0 {
+		return ""
+	}
+	return "(its log ends: " + strings.TrimSpace(string(w.text)) + ")"
+}

@@ -1,0 +1,150 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/audit"
+	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate/sandbox"
+)
+
+const (
+	defaultCommandMS = 10 * 60 * 1000
+	defaultProcesses = 256
+	defaultCPU       = 5 * time.Minute
+	defaultRAMMB     = 2048
+
+	// anyArguments, at the end of a pattern, stands for none or several.
+	anyArguments = "**"
+)
+
+// CPULimit returns the CPU time of a turn's commands.
+func CPULimit(r adblob.Resources) time.Duration { return valueOr(r.CPUTimeNS, defaultCPU) }
+
+// RAMLimitMB returns the memory of an agent's commands.
+func RAMLimitMB(r adblob.Resources) int64 { return valueOr[int64](r.RAMMB, defaultRAMMB) }
+
+type command struct {
+	Argv []string `json:"argv"`
+}
+
+func (r *command) wellFormed(*Pass) error {
+	if len(r.Argv) == 0 || slices.ContainsFunc(r.Argv, func(arg string) bool { return strings.Contains(arg, "\x00") }) {
+		return fault.New(fault.Invalid, "argv needs a program, and may not contain NUL")
+	}
+	return nil
+}
+
+func splitPattern(pattern []string) (fixed []string, open bool) {
+	if last := len(pattern) - 1; pattern[last] == anyArguments {
+		return pattern[:last], true
+	}
+	return pattern, false
+}
+
+func (r *command) coveredBy(grant *adblob.Capability) bool {
+	return slices.ContainsFunc(grant.Commands, func(pattern []string) bool {
+		fixed, open := splitPattern(pattern)
+		return (open || len(r.Argv) == len(fixed)) && slices.EqualFunc(fixed, r.Argv[:min(len(fixed), len(r.Argv))], matchArgument)
+	})
+}
+
+// matchArgument doesn't let a star climb out of the folder that a pattern names.
+func matchArgument(pattern, arg string) bool {
+	return matchGlob(pattern, arg) && (pattern == arg || !strings.Contains(pattern, "/") || !slices.Contains(strings.Split(arg, "/"), ".."))
+}
+
+func (r *command) withinLimits(c *Call) error {
+	return c.pass.meter.CheckCPU(CPULimit(c.pass.spec.Resources))
+}
+
+func (r *command) describe(f audit.Fields) audit.Fields {
+	return f.Text("ARGV", grammar.Spaced(r.Argv))
+}
+
+func (r *command) run(ctx context.Context, c *Call) (string, error) {
+	p := c.pass
+	ctx, cancel := withTimeout(ctx, c.limit(adblob.MaxTimeoutMS, defaultCommandMS), "the command")
+	defer cancel()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	command := sandbox.Command{
+		Argv: r.Argv, ReadOnly: c.grant.ReadOnly, Meter: p.meter, CPU: CPULimit(p.spec.Resources), Memory: RAMLimitMB(p.spec.Resources) << 20,
+		Processes: c.limit(adblob.MaxProcesses, defaultProcesses), Output: c.limit(adblob.MaxReadSize, defaultMaxSize),
+	}
+	for _, path := range c.grant.Paths {
+		command.Paths = append(command.Paths, filepath.Clean(path))
+	}
+	for _, name := range c.grant.Secrets {
+		command.Env = append(command.Env, name+"="+p.gate.config.Secrets[name])
+	}
+	guard, blocked := c.guard(), atomic.Pointer[error]{}
+	guard.Spend = func(bytes int) error {
+		err := p.account.SpendBytes(bytes)
+		if err != nil {
+			stop(err)
+		}
+		return err
+	}
+	if c.grant.Network {
+		command.Proxy = func(ctx context.Context, listener net.Listener) {
+			guard.Proxy(ctx, listener, func(err error) { blocked.Store(&err) })
+		}
+	}
+
+	outcome, err := p.gate.Sandbox.Run(ctx, command)
+	c.outcome = c.outcome.Number("CPU_MS", outcome.CPU.Milliseconds()).Number("BYTES", int64(len(outcome.Output)))
+	if c.grant.Network {
+		c.outcome = cost(c.outcome, guard.Bytes.Load())
+	}
+	if cause := blocked.Load(); cause != nil {
+		c.outcome, outcome.Output = c.outcome.Text("NETWORK_ERROR", p.gate.clean((*cause).Error())), outcome.Output+fmt.Sprintf("\n[network: %v]", *cause)
+	}
+	if err != nil {
+		return outcome.Output, err
+	}
+	if c.outcome = c.outcome.Number("EXIT", int64(outcome.Exit)); outcome.Exit != 0 {
+		return fmt.Sprintf("[exit status %d]\n%s", outcome.Exit, outcome.Output), nil
+	}
+	return cmp.Or(outcome.Output, "[done, with no output]"), nil
+}
+
+func commandScope(_ *Pass, grants []*adblob.Capability) string {
+	allowed := strings.Join(gathered(grants, func(grant *adblob.Capability) (patterns []string) {
+		for _, pattern := range grant.Commands {
+			patterns = append(patterns, grammar.Spaced(pattern))
+		}
+		return patterns
+	}), ", ")
+	if strings.Contains(allowed, "*") {
+		return "Allowed, with one argument for * and any number for **: " + allowed
+	}
+	return "Allowed: " + allowed
+}
+
+func commandForms(_ *Pass, grant *adblob.Capability) (forms []form) {
+	for _, pattern := range grant.Commands {
+		fixed, open := splitPattern(pattern)
+		argv := &jsonschema.Schema{Type: "array", MinItems: new(max(1, len(fixed))), Items: &jsonschema.Schema{Type: "string"}}
+		for _, arg := range fixed {
+			argv.PrefixItems = append(argv.PrefixItems, matching(globRegexp(`(?s:.*)`, arg)))
+		}
+		if !open {
+			argv.MaxItems = argv.MinItems
+		}
+		forms = append(forms, form{"argv": argv})
+	}
+	return forms
+}

@@ -1,0 +1,109 @@
+package gate
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/audit"
+	"github.com/dshfs/dshfs/fault"
+)
+
+// readMore needs no grant, since it only shows more of what a granted call has returned.
+const readMore = "sys_read_more"
+
+// heldResults are the long results of one turn, newest last.
+type heldResults struct {
+	mu      sync.Mutex
+	results []heldResult
+}
+
+type heldResult struct{ name, text string }
+
+func (h *heldResults) all() []heldResult {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.results
+}
+
+func (h *heldResults) any() bool { return h.all() != nil }
+
+func (h *heldResults) add(text string) heldResult {
+	const most = 8
+	sum := sha256.Sum256([]byte(text))
+	r := heldResult{fmt.Sprintf("r%x", sum[:3]), text}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.results = append(slices.Clone(h.results[max(0, len(h.results)-most+1):]), r)
+	return r
+}
+
+// Part returns as much of a call's result as fits a size, and how to read on if that is not all.
+func (c *Call) Part(result string, size int) string {
+	r, offset := heldResult{text: result}, 0
+	if m, ok := c.request.(*more); ok && m.held.text != "" {
+		r, offset = m.held, len(Head(m.held.text, m.Offset))
+	}
+	part := Head(r.text[offset:], size)
+	end := offset + len(part)
+	if end == len(r.text) {
+		return part
+	}
+	if r.name == "" {
+		r = c.pass.held.add(result)
+	}
+	return fmt.Sprintf("%s\n[Cut: these are bytes %d to %d of %d. To read on, call %s with {\"result\": %q, \"offset\": %d}.]", part, offset, end, len(r.text), readMore, r.name, end)
+}
+
+// Head returns at most so many bytes of a text, in whole characters.
+func Head(text string, size int) string {
+	if size >= len(text) {
+		return text
+	}
+	for size > 0 && !utf8.RuneStart(text[size]) {
+		size--
+	}
+	return text[:size]
+}
+
+type more struct {
+	Result string `json:"result"`
+	Offset int    `json:"offset"`
+	held   heldResult
+}
+
+func (r *more) wellFormed(p *Pass) error {
+	for _, held := range p.held.all() {
+		if held.name == r.Result && 0 <= r.Offset && r.Offset < len(held.text) {
+			r.held = held
+			return nil
+		}
+	}
+	return fault.New(fault.Invalid, "no result of that name is held, or it has no such offset; make its call again")
+}
+
+func (*more) coveredBy(*adblob.Capability) bool { return true }
+func (*more) withinLimits(*Call) error          { return nil }
+
+func (r *more) describe(f audit.Fields) audit.Fields {
+	return f.Text("RESULT", r.Result).Number("OFFSET", int64(r.Offset))
+}
+
+// run leaves the reading to Part, which knows how much there is room for.
+func (*more) run(context.Context, *Call) (string, error) { return "", nil }
+
+func moreForms(p *Pass, _ *adblob.Capability) (forms []form) {
+	for _, held := range p.held.all() {
+		forms = append(forms, form{
+			"result": matching(held.name),
+			"offset": &jsonschema.Schema{Type: "integer", Minimum: new(0.0), Maximum: new(float64(len(held.text) - 1))},
+		})
+	}
+	return forms
+}

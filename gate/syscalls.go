@@ -1,0 +1,143 @@
+package gate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/engine/chat"
+)
+
+// defaultMaxSize bounds what a call reads or writes, unless its grant says otherwise.
+const defaultMaxSize = 16 << 20
+
+// A syscall is something that a model can call.
+type syscall struct {
+	about   string // for the model
+	effects bool
+	params  []param
+	request func() request
+
+	// scope tells the model what some grants cover.
+	scope func(*Pass, []*adblob.Capability) string
+	// forms returns the arguments that a grant covers, where those are narrower than the params' types.
+	forms func(*Pass, *adblob.Capability) []form
+}
+
+type form map[string]*jsonschema.Schema
+
+type param struct {
+	name, kind, about string
+	required          bool
+	in                func(request) any
+}
+
+func field[R request](name, kind, about string, required bool, in func(R) any) param {
+	return param{name, kind, about, required, func(r request) any { return in(r.(R)) }}
+}
+
+const required, optional = true, false
+
+var syscalls = map[string]*syscall{
+	adblob.HTTPGet: {
+		about: "Fetch a web page and return its text.", request: func() request { return &get{} }, scope: hostScope, forms: getForms,
+		params: []param{
+			field("url", "string", "The page's full URL.", required, func(r *get) any { return &r.URL }),
+			field("timeout_ms", "integer", "How long to wait.", optional, func(r *get) any { return &r.TimeoutMS }),
+		},
+	},
+	adblob.FileRead: {
+		about: "Read a text file.", request: func() request { return &read{place{syscall: adblob.FileRead}} }, scope: pathScope, forms: pathForms,
+		params: []param{field("path", "string", "The file's absolute path.", required, func(r *read) any { return &r.Path })},
+	},
+	adblob.FileList: {
+		about: "List the files in a folder.", request: func() request { return &list{place{syscall: adblob.FileList}} }, scope: pathScope, forms: pathForms,
+		params: []param{field("path", "string", "The folder's absolute path.", optional, func(r *list) any { return &r.Path })},
+	},
+	adblob.FileWrite: {
+		about: "Create a text file, or replace one.", effects: true, request: func() request { return &write{place: place{syscall: adblob.FileWrite}} }, scope: pathScope, forms: pathForms,
+		params: []param{
+			field("path", "string", "The file's absolute path.", required, func(r *write) any { return &r.Path }),
+			field("content", "string", "All of its text.", required, func(r *write) any { return &r.Content }),
+		},
+	},
+	adblob.Exec: {
+		about: "Run a command, without a shell, and return its output.", effects: true, request: func() request { return &command{} }, scope: commandScope, forms: commandForms,
+		params: []param{field("argv", "array", "The program and each of its arguments.", required, func(r *command) any { return &r.Argv })},
+	},
+	adblob.AgentAsk: {
+		about: "Ask another agent, and return its answer.", effects: true, request: func() request { return &ask{} }, scope: agentScope, forms: askForms,
+		params: []param{
+			field("agent", "string", "Its name.", required, func(r *ask) any { return &r.Agent }),
+			field("prompt", "string", "What to ask, with all that it needs to know.", required, func(r *ask) any { return &r.Prompt }),
+		},
+	},
+	adblob.MCPCall: {
+		about: "Use one of these tools.", effects: true, request: func() request { return &toolCall{} }, scope: offerScope, forms: offerForms,
+		params: []param{
+			field("tool", "string", "Its name.", required, func(r *toolCall) any { return &r.Tool }),
+			field("arguments", "object", "Its arguments.", optional, func(r *toolCall) any { return &r.Arguments }),
+		},
+	},
+	readMore: {
+		about: "Read on in a result that was cut.", request: func() request { return &more{} }, scope: func(*Pass, []*adblob.Capability) string { return "" }, forms: moreForms,
+		params: []param{
+			field("result", "string", "The result's name.", required, func(r *more) any { return &r.Result }),
+			field("offset", "integer", "The byte to begin at.", required, func(r *more) any { return &r.Offset }),
+		},
+	},
+}
+
+// IsSyscall reports whether a name that a model wrote is one of ours.
+func IsSyscall(name string) bool { return name == adblob.Think || syscalls[name] != nil }
+
+// Tools returns the grants as a model sees them. The first call starts the granted MCP servers.
+func (p *Pass) Tools(ctx context.Context) (tools []chat.Tool) {
+	p.gatherOffers(ctx)
+	for _, name := range p.granted() {
+		s, grants := syscalls[name], p.grants(name)
+		tool := chat.Tool{Name: name, Description: s.about + " " + s.scope(p, grants), Parameters: s.schema(nil, grants...), Unlisted: name == readMore}
+		for _, grant := range grants {
+			for _, form := range s.forms(p, grant) {
+				tool.Forms = append(tool.Forms, s.schema(form, grant))
+			}
+		}
+		tools = append(tools, tool)
+	}
+	return tools
+}
+
+// schema has the params that any of the grants lets a model set.
+func (s *syscall) schema(narrower form, grants ...*adblob.Capability) *jsonschema.Schema {
+	object := &jsonschema.Schema{Type: "object", Properties: form{}}
+	for _, p := range s.params {
+		if !slices.ContainsFunc(grants, func(grant *adblob.Capability) bool { return maySet(grant, p.name) }) {
+			continue
+		}
+		value := narrower[p.name]
+		if value == nil {
+			if value = (&jsonschema.Schema{Type: p.kind, Description: p.about}); p.kind == "array" {
+				value.Items = &jsonschema.Schema{Type: "string"}
+			}
+		}
+		object.Properties[p.name], object.PropertyOrder = value, append(object.PropertyOrder, p.name)
+		if p.required || len(value.Required) > 0 {
+			object.Required = append(object.Required, p.name)
+		}
+	}
+	return object
+}
+
+// gathered returns what all of some grants list in one field, each once.
+func gathered(grants []*adblob.Capability, field func(*adblob.Capability) []string) (all []string) {
+	for _, grant := range grants {
+		for _, item := range field(grant) {
+			if !slices.Contains(all, item) {
+				all = append(all, item)
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,87 @@
+// Package model is what agents think on: a conversation goes in and a reply comes
+// out, alike from the local engine (local.go) and from a server (remote.go).
+package model
+
+import (
+	"context"
+	"time"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/engine/chat"
+	"github.com/dshfs/dshfs/sched"
+)
+
+// Model is a model that is ready to think.
+type Model interface {
+	NewSeat(uid uint32) Seat
+	// Window returns the tokens of the longest context, within so many bytes of cache unless that is 0.
+	Window(cacheBytes int) int
+	// Count returns the tokens that a text takes.
+	Count(text string) (int, error)
+	Prepare(chat.Conversation) (Context, error)
+
+	Tune(sched.Tuning)
+	// Describe gives the lines of the status file.
+	Describe(line func(key string, values ...any))
+	Close() error
+}
+
+// A Seat is an agent's place at a model: the unit that policies are fair to.
+type Seat interface {
+	Configure(Settings)
+	// Holding returns the time that it has had, and the bytes that it has in the cache.
+	Holding() (used time.Duration, cacheBytes int)
+	// Think returns what it has of the result, even with an error.
+	Think(context.Context, Request) (Result, error)
+}
+
+// Settings are a seat's own.
+type Settings struct {
+	Priority   int
+	Quantum    time.Duration
+	Paused     bool
+	CacheBytes int // 0 for no limit
+}
+
+// A Context is a conversation that has been measured.
+type Context struct {
+	chat.Conversation
+	Tokens int
+
+	encoded chat.Context
+}
+
+// A Request is one think. Its functions must be quick, and must not call the seat.
+type Request struct {
+	Context
+	chat.Demand
+	MaxTokens int
+	Sampling  adblob.Sampling
+	GoesOn    bool // a later context will begin with this one
+
+	Reasoning, Text func(string)
+	Spend           func(tokens int) error // whose error ends the think
+}
+
+// A Result is how a think went.
+type Result struct {
+	Calls  []chat.Call
+	Remark string // the text before the calls
+	Ended  bool   // by the model, and not for want of room
+
+	ContextTokens, Reused, Written int
+	ReasoningCutAt                 int // tokens, if its allowance ran out
+	FirstToken                     time.Time
+	EngineTime                     time.Duration
+}
+
+func (r *Result) spend(request *Request, tokens int) error {
+	if r.FirstToken.IsZero() {
+		r.FirstToken = time.Now()
+	}
+	err := request.Spend(tokens)
+	if err == nil {
+		r.Written += tokens
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
+	"github.com/dshfs/dshfs/config"
+	"github.com/dshfs/dshfs/engine/chat"
+	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/sched"
+)
+
+const (
+	defaultMaxRequests = 256
+	defaultWindow      = 32 << 10
+	retries            = 4
+	openAIHost         = "api.openai.com"
+
+	// A server tells its counts only afterwards. English takes about four bytes a token; code and JSON take fewer.
+	bytesPerToken = 3
+)
+
+// Remote is a model on an OpenAI-compatible server.
+type Remote struct {
+	config.Model
+	base      *url.URL
+	name      string
+	client    openai.Client
+	transport *http.Transport
+	turnstile *sched.Turnstile
+
+	patience, requests atomic.Int64
+}
+
+// NewRemote doesn't call the server, so the daemon starts while that is down.
+func NewRemote(m config.Model) (*Remote, error) {
+	base, err := url.Parse(m.Ref)
+	if err != nil || base.Host == "" || base.Fragment == "" || base.User != nil {
+		return nil, errors.New("a server's model is written http(s)://HOST/v1#MODEL, with any key in api_key or DSHFS_API_KEY")
+	}
+	r := &Remote{Model: m, base: base, name: base.Fragment, transport: http.DefaultTransport.(*http.Transport).Clone()}
+	base.Fragment, r.MaxRequests = "", cmp.Or(m.MaxRequests, defaultMaxRequests)
+	r.turnstile, r.transport.MaxIdleConnsPerHost, r.transport.MaxIdleConns = sched.NewTurnstile(int(r.MaxRequests)), int(r.MaxRequests), 0
+	if base.Scheme == "https" && base.Host == openAIHost {
+		r.APIKey = cmp.Or(r.APIKey, os.Getenv("OPENAI_API_KEY"))
+	}
+	// openai.NewClient would send the keys in the environment to any server.
+	r.client.Options = []option.RequestOption{
+		option.WithBaseURL(base.String()), option.WithMaxRetries(retries), option.WithHTTPClient(&http.Client{Transport: r.transport}),
+	}
+	if r.APIKey != "" {
+		r.client.Options = append(r.client.Options, option.WithAPIKey(r.APIKey))
+	}
+	return r, nil
+}
+
+// Window implements Model.
+func (r *Remote) Window(int) int { return int(cmp.Or(r.Model.Window, defaultWindow)) }
+
+// Count implements Model, by an estimate.
+func (*Remote) Count(text string) (int, error) {
+	return (len(text) + bytesPerToken - 1) / bytesPerToken, nil
+}
+
+// Prepare implements Model, by an estimate.
+func (*Remote) Prepare(c chat.Conversation) (Context, error) {
+	const markupBytes = 16
+	bytes := 0
+	for _, t := range c.Tools {
+		bytes += len(t.Name) + len(t.Description) + len(grammar.Spaced(t.Parameters))
+	}
+	for _, m := range c.Messages() {
+		bytes += markupBytes + len(m.Text)
+		for i := 0; i < len(m.Calls) && m.Role != "tool"; i++ {
+			bytes += markupBytes + len(m.Calls[i].Arguments)
+		}
+	}
+	return Context{Conversation: c, Tokens: bytes / bytesPerToken}, nil
+}
+
+// Tune implements Model.
+func (r *Remote) Tune(tuning sched.Tuning) {
+	r.patience.Store(int64(tuning.Patience))
+	r.turnstile.Tune(tuning)
+}
+
+// Describe implements Model.
+func (r *Remote) Describe(line func(key string, values ...any)) {
+	line("model", r.name)
+	line("model_server", r.base.Host+strings.TrimSuffix(r.base.Path, "/"))
+	line("window_tokens", r.Window(0))
+	line("requests", r.requests.Load(), r.MaxRequests)
+}
+
+// Close implements Model.
+func (r *Remote) Close() error {
+	r.transport.CloseIdleConnections()
+	return nil
+}
+
+// NewSeat implements Model.
+func (r *Remote) NewSeat(uid uint32) Seat {
+	return &remoteSeat{model: r, visitor: r.turnstile.NewVisitor(uid)}
+}
+
+type remoteSeat struct {
+	model    *Remote
+	visitor  *sched.Visitor
+	used     atomic.Int64
+	priority atomic.Int64
+
+	mu      sync.Mutex    // held while a chunk is passed on, so that none comes after a pause
+	resumed chan struct{} // nil unless it is paused
+}
+
+func (s *remoteSeat) Configure(settings Settings) {
+	s.visitor.Configure(sched.Settings{Priority: settings.Priority, Paused: settings.Paused})
+	s.priority.Store(int64(settings.Priority))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if settings.Paused && s.resumed == nil {
+		s.resumed = make(chan struct{})
+	} else if !settings.Paused && s.resumed != nil {
+		close(s.resumed)
+		s.resumed = nil
+	}
+}
+
+func (s *remoteSeat) Holding() (time.Duration, int) { return time.Duration(s.used.Load()), 0 }
+
+// unpaused does something once the seat is not paused. Meanwhile the server's stream waits in its connection.
+func (s *remoteSeat) unpaused(ctx context.Context, do func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.resumed != nil && ctx.Err() == nil {
+		resumed := s.resumed
+		s.mu.Unlock()
+		select {
+		case <-resumed:
+		case <-ctx.Done():
+		}
+		s.mu.Lock()
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return do()
+}
+
+func (s *remoteSeat) Think(ctx context.Context, request Request) (Result, error) {
+	leave, err := s.visitor.Enter(ctx)
+	defer leave()
+	if err != nil {
+		return Result{}, err
+	}
+	s.model.requests.Add(1)
+	defer s.model.requests.Add(-1)
+	began, c := time.Now(), newCompletion(s, &request)
+	err = c.run(ctx)
+	c.result.EngineTime = time.Since(began)
+	s.used.Add(int64(c.result.EngineTime))
+	return c.result, err
+}

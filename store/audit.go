@@ -1,0 +1,102 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/dshfs/dshfs/audit"
+)
+
+// A View is some of the audit, read as a file. Each record has its offset in three of them.
+type View struct {
+	where, endsAt string
+	id            uint32
+}
+
+// WholeAudit has every record.
+var WholeAudit = View{where: "?1 = 0", endsAt: "ends_at"}
+
+// AgentAudit has one agent's records.
+func AgentAudit(agent uint32) View { return View{"agent = ?1", "agent_ends_at", agent} }
+
+// OwnerAudit has those of one user's agents.
+func OwnerAudit(owner uint32) View { return View{"owner = ?1", "owner_ends_at", owner} }
+
+// A tail is a view's last line, and where it ends.
+type tail struct {
+	end  int64
+	line string
+}
+
+func (t *tail) columns() []any { return []any{&t.end, &t.line} }
+
+func (v View) lines() string { return "SELECT " + v.endsAt + ", line FROM audit WHERE " + v.where }
+func (v View) last() string  { return v.lines() + " ORDER BY " + v.endsAt + " DESC LIMIT 1" }
+
+// Audit appends records to their chains.
+func (t *Tx) Audit(records ...audit.Record) (err error) {
+	for i := 0; err == nil && i < len(records); i++ {
+		err = t.seal(records[i])
+	}
+	return err
+}
+
+func (t *Tx) seal(r audit.Record) error {
+	views, tails := [3]View{WholeAudit, AgentAudit(r.ID), OwnerAudit(r.Owner)}, [3]tail{}
+	for i, v := range views {
+		var known bool
+		if tails[i], known = t.store.tails[v]; !known {
+			if err := t.tx.QueryRow(v.last(), v.id).Scan(tails[i].columns()...); err != nil && !errors.Is(err, sql.ErrNoRows) {
+				return err
+			}
+		}
+	}
+	hash, _ := audit.Links(tails[1].line)
+	_, chain := audit.Links(tails[2].line)
+	line := r.Seal(hash, chain)
+	for i, v := range views {
+		tails[i] = tail{tails[i].end + int64(len(line)), line}
+		t.store.tails[v] = tails[i]
+	}
+	return t.exec("INSERT INTO audit (ends_at, agent, agent_ends_at, owner, owner_ends_at, line) VALUES (?, ?, ?, ?, ?, ?)",
+		tails[0].end, r.ID, tails[1].end, r.Owner, tails[2].end, line)
+}
+
+// AuditSize returns the bytes of a view.
+func (s *Store) AuditSize(v View) (int64, error) {
+	tails, err := query(s, (*tail).columns, v.last(), v.id)
+	return cmp.Or(tails...).end, err
+}
+
+// ReadAudit reads a view as if it were a file.
+func (s *Store) ReadAudit(v View, p []byte, offset int64) (n int, err error) {
+	rows, err := query(s, (*tail).columns, v.lines()+strings.ReplaceAll(" AND END > ?2 AND END <= coalesce("+
+		"(SELECT min(END) FROM audit WHERE "+v.where+" AND END >= ?3), ?3) ORDER BY END", "END", v.endsAt), v.id, offset, offset+int64(len(p)))
+	for _, r := range rows {
+		n += copy(p[n:], r.line[len(r.line)-int(r.end-offset)+n:])
+	}
+	return n, err
+}
+
+// chainOldAudit seals the records of version 1, whose agents were all the daemon's user's.
+func chainOldAudit(t *Tx) error {
+	rows, err := t.tx.Query("SELECT agent, coalesce(name, ''), line FROM old_audit LEFT JOIN agents ON agents.id = agent ORDER BY old_audit.id")
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		r := audit.Record{Actor: audit.Actor{Owner: uint32(os.Getuid())}}
+		if err := rows.Scan(&r.ID, &r.Name, &r.Text); err != nil {
+			return err
+		}
+		r.Text = strings.TrimSuffix(r.Text, "\n") + string(audit.Fields{}.Text("AGENT", r.Name))
+		if err := t.seal(r); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
