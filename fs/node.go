@@ -1,6 +1,6 @@
 // Package fs is the tree, knowing nothing of how it is served. A transport looks
 // nodes up, opens them, and passes reads and writes to the handles. Errors carry
-// a fault.Kind, which the transport turns into its errno.
+// a fault.Kind, which the transport turns into its errno (transport.go).
 //
 // tree.go is the table of all names.
 package fs
@@ -30,6 +30,8 @@ type Node struct {
 
 	size func(user uint32) (int64, error)
 	open func(Access) (Handle, error)
+
+	listRemote func() ([]Entry, error) // only a proxy's listing can fail
 }
 
 // Entry is a name in a directory.
@@ -73,7 +75,12 @@ func (n *Node) Lookup(user uint32, name string) (*Node, error) {
 }
 
 // List returns a directory's entries.
-func (n *Node) List(user uint32) []Entry { return n.list(user) }
+func (n *Node) List(user uint32) ([]Entry, error) {
+	if n.listRemote != nil {
+		return n.listRemote()
+	}
+	return n.list(user), nil
+}
 
 // Remove deletes a directory that stands for an agent.
 func (n *Node) Remove(user uint32) error {

@@ -1,9 +1,7 @@
 package fuse
 
 import (
-	"cmp"
 	"syscall"
-	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -36,16 +34,13 @@ func fileType(isDir bool) uint32 {
 func (a *adapter) attributes(path string, node *fs.Node, user uint32, out *fuse.Attr) error {
 	size, err := node.Size(user)
 	*out = fuse.Attr{
-		Ino: inodeNumber(path), Size: uint64(size), Blocks: uint64(size+511) / 512, Blksize: 4096,
+		Ino: fs.Inode(path), Size: uint64(size), Blocks: uint64(size+511) / 512, Blksize: 4096,
 		Mode: fileType(node.Mode.IsDir()) | uint32(node.Mode.Perm()), Nlink: 1, Owner: a.owner,
 	}
 	if openEnded(out.Size) {
 		out.Blksize = fs.OpenEnded // tail -c and wc -c read a file of one block
 	}
-	modified := cmp.Or(node.Modified, time.Now())
-	if node.Mode&0o200 != 0 {
-		modified = a.mounted // or an editor would think that another had written it
-	}
+	modified := node.ModTime(a.mounted)
 	out.SetTimes(&modified, &modified, &modified)
 	return err
 }

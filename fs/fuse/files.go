@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"io"
 	"path"
 	"syscall"
 
@@ -92,6 +93,9 @@ func (a *adapter) Release(_ <-chan struct{}, input *fuse.ReleaseIn) {
 	delete(a.files, input.Fh)
 	a.mu.Unlock()
 	_ = a.commit(f) // nobody is left to tell; the tree has it in an error file
+	if remote, ok := f.Handle.(io.Closer); ok {
+		_ = remote.Close()
+	}
 }
 
 func (a *adapter) commit(f *openFile) error {

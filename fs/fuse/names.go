@@ -1,7 +1,6 @@
 package fuse
 
 import (
-	"hash/fnv"
 	"maps"
 	"os"
 	"strings"
@@ -58,18 +57,7 @@ func (a *adapter) inode(id uint64) inode {
 	return *a.byID[id]
 }
 
-func childPath(dir, name string, isDir bool) string {
-	if isDir {
-		return dir + name + "/"
-	}
-	return dir + name
-}
-
-func inodeNumber(path string) uint64 {
-	hash := fnv.New64a()
-	hash.Write([]byte(path))
-	return hash.Sum64()
-}
+func status(err error) fuse.Status { return fuse.Status(fs.Errno(err)) }
 
 func (a *adapter) Lookup(_ <-chan struct{}, header *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	parent := a.inode(header.NodeId)
@@ -78,7 +66,7 @@ func (a *adapter) Lookup(_ <-chan struct{}, header *fuse.InHeader, name string, 
 	if err != nil {
 		return status(err)
 	}
-	path := childPath(parent.path, name, node.Mode.IsDir())
+	path := fs.ChildPath(parent.path, name, node.Mode.IsDir())
 	if err := a.attributes(path, node, header.Uid, &out.Attr); err != nil {
 		return status(err)
 	}
@@ -131,13 +119,17 @@ func (a *adapter) ReadDir(_ <-chan struct{}, input *fuse.ReadIn, out *fuse.DirEn
 	a.mu.Unlock()
 	if input.Offset == 0 {
 		a.barrier.wait(in.path)
-		entries = append([]fs.Entry{{Name: ".", IsDir: true}, {Name: "..", IsDir: true}}, in.node.List(input.Uid)...)
+		listed, err := in.node.List(input.Uid)
+		if err != nil {
+			return status(err)
+		}
+		entries = append([]fs.Entry{{Name: ".", IsDir: true}, {Name: "..", IsDir: true}}, listed...)
 		a.mu.Lock()
 		a.dirs[input.Fh] = entries
 		a.mu.Unlock()
 	}
 	for _, e := range entries[min(input.Offset, uint64(len(entries))):] {
-		if !out.AddDirEntry(fuse.DirEntry{Name: e.Name, Mode: fileType(e.IsDir), Ino: inodeNumber(childPath(in.path, e.Name, e.IsDir))}) {
+		if !out.AddDirEntry(fuse.DirEntry{Name: e.Name, Mode: fileType(e.IsDir), Ino: fs.Inode(fs.ChildPath(in.path, e.Name, e.IsDir))}) {
 			break
 		}
 	}
@@ -159,7 +151,9 @@ func (a *adapter) Rmdir(_ <-chan struct{}, header *fuse.InHeader, name string) f
 	if err == nil { // the kernel holds that inode dead, so the name's next owner needs another
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		maps.DeleteFunc(a.byPath, func(path string, _ *inode) bool { return strings.HasPrefix(path, childPath(parent.path, name, true)) })
+		maps.DeleteFunc(a.byPath, func(path string, _ *inode) bool {
+			return strings.HasPrefix(path, fs.ChildPath(parent.path, name, true))
+		})
 	}
 	return status(err)
 }
