@@ -3,6 +3,7 @@ module github.com/dshfs/dshfs
 go 1.26.8
 
 require (
+	9fans.net/go v0.0.8-0.20250307142834-96bdba94b63f
 	code.dny.dev/ssrf v0.3.0
 	github.com/JohannesKaufmann/html-to-markdown/v2 v2.5.2
 	github.com/agnivade/levenshtein v1.2.2
@@ -11,6 +12,7 @@ require (
 	github.com/ebitengine/purego v0.10.0
 	github.com/google/jsonschema-go v0.4.4
 	github.com/hanwen/go-fuse/v2 v2.12.1
+	github.com/hugelgupf/p9 v0.5.1
 	github.com/hybridgroup/yzma v1.32.0
 	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/ncruces/go-strftime v1.3.0
@@ -51,6 +53,7 @@ require (
 	github.com/tidwall/match v1.1.1 // indirect
 	github.com/tidwall/pretty v1.3.0 // indirect
 	github.com/tidwall/sjson v1.2.5 // indirect
+	github.com/u-root/uio v0.0.0-20240209044354-b3d14b93376a // indirect
 	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
 	golang.org/x/oauth2 v0.37.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
