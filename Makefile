@@ -25,12 +25,15 @@ FUZZTIME ?= 1m
 fuzz:
 	go test ./adblob -run - -fuzz FuzzYAML -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./adblob -run - -fuzz FuzzBlob -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./fs/ninep -run - -fuzz FuzzRequests -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./fs/ninep -run - -fuzz FuzzAddress -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./fs/ninep/link -run - -fuzz FuzzRecords -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 
 lint:
 	go vet ./...
 	GOARCH=arm64 go vet ./engine/...
 	go run $(LINTER) run
-	shellcheck --shell=bash .ci/run scripts/*.sh cmd/dshfs/testdata/*sh
+	shellcheck --shell=bash .ci/run scripts/*.sh cmd/dshfs/testdata/*sh cmd/dshfs/testdata/remote/*sh
 	ruff check --no-cache .
 
 bench: build

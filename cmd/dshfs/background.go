@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,21 +9,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
+	"slices"
 	"syscall"
 )
 
 // A daemon in the background tells its parent how its start went on descriptor 3.
 const readyVariable, readyWord = "DSHFS_TELL_PARENT", "ready"
 
-// background runs dshfs again, detached and logging to the state folder, and returns once it is ready.
-func background(ctx context.Context, state string, args ...string) error {
-	if err := os.MkdirAll(state, 0o700); err != nil {
-		return fmt.Errorf("can't make the state folder: %w; name another with --state", err)
-	}
-	log, err := os.OpenFile(filepath.Join(state, "dshfs.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+// background runs dshfs again with one flag overridden, detached and logging to the state folder, and returns once it is ready.
+func background(ctx context.Context, state, logName string, args []string, override string) error {
+	made := os.MkdirAll(state, 0o700)
+	log, err := os.OpenFile(filepath.Join(state, logName), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
-		return fmt.Errorf("can't write the state folder: %w; name another with --state", err)
+		return fmt.Errorf("can't write the log: %w; name another state folder, or stay in front with -f", cmp.Or(made, err))
 	}
 	defer log.Close()
 	self, err := os.Executable()
@@ -33,8 +32,10 @@ func background(ctx context.Context, state string, args ...string) error {
 	if err != nil {
 		return err
 	}
+	endOfFlags := slices.Index(append(slices.Clip(args), "--"), "--")
 	cmd := &exec.Cmd{
-		Path: self, Args: append([]string{"dshfs"}, args...), Env: append(os.Environ(), readyVariable+"=1"),
+		Path: self, Args: slices.Concat([]string{"dshfs"}, args[:endOfFlags], []string{"-f", override}, args[endOfFlags:]),
+		Env:    append(os.Environ(), readyVariable+"=1"),
 		Stderr: log, ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
@@ -51,22 +52,23 @@ func background(ctx context.Context, state string, args ...string) error {
 	}
 }
 
-// readiness returns a function that tells the parent, if there is one, the first thing that it is given.
-func readiness() func(error) {
+// tellParent tells the parent, if there is one, the first thing that it is given.
+var tellParent = func(error) {}
+
+// findParent keeps the parent's descriptor and variable from the daemon's own children.
+func findParent() {
 	if os.Getenv(readyVariable) == "" {
-		return func(error) {}
+		return
 	}
+	_ = os.Unsetenv(readyVariable)
 	syscall.CloseOnExec(3)
 	parent := os.NewFile(3, "parent")
-	var once sync.Once
-	return func(err error) {
-		once.Do(func() {
-			word := readyWord
-			if err != nil {
-				word = err.Error()
-			}
-			_, _ = parent.WriteString(word)
-			_ = parent.Close()
-		})
+	tellParent = func(err error) {
+		word := readyWord
+		if err != nil {
+			word = err.Error()
+		}
+		_, _ = parent.WriteString(word) // after the first, it is closed
+		_ = parent.Close()
 	}
 }

@@ -20,17 +20,22 @@ import (
 )
 
 type commands struct {
-	Mount mountCommand `cmd:"" help:"Serve the tree at DIR, until umount DIR."`
-	Adgen adgenCommand `cmd:"" help:"Compile, check or decode an agent's descriptor."`
-	Audit auditCommand `cmd:"" help:"Show, follow, verify or export audit records."`
-	Setup setupCommand `cmd:"" help:"Get the engine, llama.cpp, and print its folder."`
-	Pull  pullCommand  `cmd:"" help:"Get a model from Hugging Face, and print its file."`
+	Mount  mountCommand  `cmd:"" help:"Serve the tree at DIR, until umount DIR."`
+	Serve  serveCommand  `cmd:"" help:"Serve the tree over 9P alone, in front, until a signal."`
+	Attach attachCommand `cmd:"" help:"Mount another host's tree at DIR, until umount DIR."`
+	Token  tokenCommand  `cmd:"" help:"Manage who may come in over TCP."`
+	Adgen  adgenCommand  `cmd:"" help:"Compile, check or decode an agent's descriptor."`
+	Audit  auditCommand  `cmd:"" help:"Show, follow, verify or export audit records."`
+	Setup  setupCommand  `cmd:"" help:"Get the engine, llama.cpp, and print its folder."`
+	Pull   pullCommand   `cmd:"" help:"Get a model from Hugging Face, and print its file."`
 }
 
 func main() {
 	llama.ServeIfChild()
 	sandbox.ListenIfChild()
+	findParent()
 	if err := run(os.Args); err != nil {
+		tellParent(err)
 		fmt.Fprintln(os.Stderr, "dshfs:", err)
 		os.Exit(1)
 	}
@@ -51,7 +56,8 @@ func run(argv []string) (err error) {
 	}
 	parser := kong.Must(&commands{}, kong.Name("dshfs"), kong.Description("Language-model agents as files."),
 		kong.Vars{
-			"model": install.DefaultModel, "swapRAM": strconv.Itoa(daemon.DefaultSwap.RAM >> 20), "swapDisk": strconv.Itoa(daemon.DefaultSwap.Disk >> 20),
+			"model": install.DefaultModel, "state": defaultState(),
+			"swapRAM": strconv.Itoa(daemon.DefaultSwap.RAM >> 20), "swapDisk": strconv.Itoa(daemon.DefaultSwap.Disk >> 20),
 		})
 	command, err := parser.Parse(args)
 	if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,31 +18,50 @@ import (
 
 // TestMain lets the test binary be dshfs, so that the race detector watches the daemon too.
 func TestMain(m *testing.M) {
-	if name := filepath.Base(os.Args[0]); name == "dshfs" || name == engine.ChildName {
+	switch filepath.Base(os.Args[0]) {
+	case "dshfs", engine.ChildName:
+		if os.Getenv("TRANSPORT") == "attach" {
+			mountTree = mountThroughNineP
+		}
 		main()
-		return
+	case "9fans":
+		if err := nineFans(os.Args[1], os.Args[2], os.Args[3]); err != nil {
+			log.Fatal(err)
+		}
+	default:
+		os.Exit(m.Run())
 	}
-	os.Exit(m.Run())
 }
 
-// TestScripts runs each script in testdata in an empty folder, after lib.bash, on a real mount and a real engine.
-func TestScripts(t *testing.T) {
+// TestScripts runs each script in an empty folder, after lib.bash, on a real mount and a real engine.
+func TestScripts(t *testing.T) { runScripts(t, "*.sh", "fuse") }
+
+// TestAttached runs the same scripts through 9P, but for any with a line that begins "# FUSE only".
+func TestAttached(t *testing.T) { runScripts(t, "*.sh", "attach") }
+
+// TestRemote runs the scripts that have listeners and clients of their own.
+func TestRemote(t *testing.T) { runScripts(t, "remote/*.sh", "fuse") }
+
+func runScripts(t *testing.T, pattern, transport string) {
 	self, _ := os.Executable()
 	testdata, _ := filepath.Abs("testdata")
-	scripts, _ := filepath.Glob(testdata + "/*.sh")
+	scripts, _ := filepath.Glob(testdata + "/" + pattern)
 	bin := t.TempDir()
-	if err := os.Symlink(self, bin+"/dshfs"); err != nil || len(scripts) == 0 {
+	if err := errors.Join(os.Symlink(self, bin+"/dshfs"), os.Symlink(self, bin+"/9fans")); err != nil || len(scripts) == 0 {
 		t.Fatal(scripts, err)
 	}
 	reasoning := enginetest.Tiny("llama")
 	reasoning.Reasons = true
-	env := append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "BASH_ENV=", "LC_ALL=C.UTF-8", "GORACE=atexit_sleep_ms=0",
-		"TESTDATA="+testdata, "DSHFS_ENGINE="+enginetest.Library(t), "REAL_MODEL="+enginetest.Real(t),
+	env := append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH")+":/usr/sbin", "BASH_ENV=", "LC_ALL=C.UTF-8", "GORACE=atexit_sleep_ms=0",
+		"TRANSPORT="+transport, "TESTDATA="+testdata, "DSHFS_ENGINE="+enginetest.Library(t), "REAL_MODEL="+enginetest.Real(t),
 		"DSHFS_MODEL="+enginetest.Random(t, enginetest.Tiny("llama")),
 		"REASONING_MODEL="+enginetest.Random(t, reasoning),
 		"HYBRID_MODEL="+enginetest.Random(t, enginetest.Tiny("lfm2")), "SLIDING_MODEL="+enginetest.Random(t, enginetest.Tiny("gemma3")))
 
 	for _, script := range scripts {
+		if text, _ := os.ReadFile(script); transport != "fuse" && strings.Contains("\n"+string(text), "\n# FUSE only") {
+			continue
+		}
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".sh"), func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 			defer cancel()
@@ -49,12 +69,17 @@ func TestScripts(t *testing.T) {
 			cmd.Dir, cmd.WaitDelay = t.TempDir(), 10*time.Second
 			cmd.Env, cmd.Cancel = append(slices.Clip(env), "XDG_STATE_HOME="+cmd.Dir), func() error { return cmd.Process.Signal(os.Interrupt) }
 			output, err := cmd.CombinedOutput()
-			log, _ := os.ReadFile(cmd.Dir + "/dshfs/dshfs.log")
-			if strings.Contains(string(log), "DATA RACE") || strings.Contains(string(log), "panic") {
+			logs, _ := filepath.Glob(cmd.Dir + "/dshfs/*.log")
+			var logged []byte
+			for _, file := range logs {
+				text, _ := os.ReadFile(file)
+				logged = append(logged, text...)
+			}
+			if strings.Contains(string(logged), "DATA RACE") || strings.Contains(string(logged), "panic") {
 				err = errors.Join(err, errors.New("the daemon has a bug"))
 			}
 			if err != nil {
-				t.Fatalf("%v\n%s\nthe daemon's log:\n%s", err, output, log)
+				t.Fatalf("%v\n%s\nthe daemon's log:\n%s", err, output, logged)
 			}
 		})
 	}

@@ -1,7 +1,12 @@
-# What the scripts share. They run in an empty folder, mount on dsh, and keep their state in dshfs.
+# What the scripts share. They run in an empty folder, mount on dsh (and attach on far), and keep their state in dshfs.
 set -eEuo pipefail
 trap 'echo "failed at ${BASH_SOURCE[0]:-}:$LINENO: $BASH_COMMAND (from line ${BASH_LINENO[0]:-})" >&2' ERR
-trap 'fusermount3 -uz dsh 2>/dev/null || true; flock -w 20 dshfs true' EXIT
+finish() {
+	for dir in dsh far; do fusermount3 -uz $dir 2>/dev/null || true; done
+	jobs -pr | xargs -r kill 2>/dev/null || true
+	flock -w 20 dshfs true
+}
+trap finish EXIT
 
 # descriptor NAME [MAX_TOKENS [MORE_SPEC]] prints one whose answers have exactly that many tokens.
 descriptor() {
@@ -47,4 +52,10 @@ eventually() {
 	"$@"
 }
 
+# listening PREFIX prints the newest address of that kind that a daemon has logged: '' for TLS, or plain:.
+listening() { grep -oP "listening address=\K${1}[0-9.]+:\d+" dshfs/dshfs.log | tail -n1; }
+
 daemon_pid() { value PPid: "/proc/$(value engine_pid dsh/status)/status"; }
+
+# halfway NAME lets a paused agent's queued turn begin its answer, and pauses it again.
+halfway() { ctl "$1" resume && begun "$1" && ctl "$1" pause; }
