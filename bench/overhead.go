@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -116,33 +116,41 @@ func (b *bench) files(context.Context) error {
 		return err
 	}
 
-	var firstBytes, tokens []time.Duration
+	ways, stop, err := m.everyWay()
+	defer stop()
+	if err != nil {
+		return err
+	}
+	firstBytes, tokens := make([][]time.Duration, len(ways)), make([][]time.Duration, len(ways))
 	buffer := make([]byte, 4096)
-	for range 2000 {
-		prompt, err := os.OpenFile(filepath.Join(m.dir, "agents/a/prompt"), os.O_WRONLY, 0)
+	for round := range 2000 * len(ways) { // in turn, so that each meets the same noise
+		w := round % len(ways)
+		prompt, err := ways[w].open("agents/a/prompt", os.O_WRONLY)
 		if err != nil {
 			return err
 		}
-		_, _ = prompt.WriteString("What is the capital of France?\n")
+		_, _ = io.WriteString(prompt, "What is the capital of France?\n")
 		closed := time.Now()
 		_ = prompt.Close()
-		output, err := os.Open(filepath.Join(m.dir, "agents/a/output"))
+		output, err := ways[w].open("agents/a/output", os.O_RDONLY)
 		if err != nil {
 			return err
 		}
 		if _, err := output.Read(buffer); err != nil {
 			return err
 		}
-		firstBytes = append(firstBytes, time.Since(closed))
+		firstBytes[w] = append(firstBytes[w], time.Since(closed))
 		readerWaits <- struct{}{}
 		_, err = output.Read(buffer)
-		tokens = append(tokens, time.Since(<-sampled))
+		tokens[w] = append(tokens[w], time.Since(<-sampled))
 		for err == nil {
 			_, err = output.Read(buffer)
 		}
 		_ = output.Close()
 	}
-	b.report.row("a prompt's close to the first byte", "dshfs", "%s", spread(firstBytes, time.Microsecond))
-	b.report.row("a token to its reader", "dshfs", "%s", spread(tokens, time.Microsecond))
+	for w, way := range ways {
+		b.report.row("a prompt's close to the first byte", way.name, "%s", spread(firstBytes[w], time.Microsecond))
+		b.report.row("a token to its reader", way.name, "%s", spread(tokens[w], time.Microsecond))
+	}
 	return nil
 }
