@@ -19,12 +19,27 @@ import (
 
 const defaultIdleSeconds = 300
 
-// DefaultModel returns the model that a --model of that value stands for, and its name if the configuration has it.
-func DefaultModel(c *config.File, ref string) (name string, m config.Model) {
-	if m, named := c.Models[cmp.Or(ref, model.Default)]; named {
-		return cmp.Or(ref, model.Default), m
+// defaultModel returns what Engine.Model stands for, and whether that is one of the configuration's.
+func (c *Config) defaultModel() (name string, m config.Model, named bool) {
+	name = cmp.Or(c.Engine.Model, model.Default)
+	if m, named = c.File.Models[name]; named {
+		return name, m, true
 	}
-	return model.Default, config.Model{Ref: ref, APIKey: os.Getenv("DSHFS_API_KEY")}
+	return model.Default, config.Model{Ref: c.Engine.Model, APIKey: os.Getenv("DSHFS_API_KEY")}, false
+}
+
+// Fetch gets a default model that is local, and the engine, ahead of Start. A REF in Engine.Model becomes its file.
+func (c *Config) Fetch(ctx context.Context) error {
+	_, m, named := c.defaultModel()
+	if config.IsRemote(m.Ref) {
+		return nil
+	}
+	found := engine.Config{Model: m.Ref}
+	err := locate(ctx, &found)
+	if c.Engine.Library = found.Library; !named {
+		c.Engine.Model = found.Model
+	}
+	return err
 }
 
 func (d *Daemon) sources() (map[string]*model.Source, error) {
@@ -48,7 +63,7 @@ func (d *Daemon) sources() (map[string]*model.Source, error) {
 			return nil, fmt.Errorf("the model %q: %w", name, err)
 		}
 	}
-	name, m := DefaultModel(d.config.File, d.config.Engine.Model)
+	name, m, _ := d.config.defaultModel()
 	m.CacheTokens = cmp.Or(uint32(d.config.Engine.Cells), m.CacheTokens)
 	err := add(name, m, 0)
 	sources[model.Default] = sources[name]

@@ -29,7 +29,7 @@ func (t *tree) approvalDir(user uint32, id string) (*Node, error) {
 			func(user uint32, line string) error { return decide(a, user, line) }, t.note),
 	)
 	n.Modified = a.Created
-	return guarded(n, a.Owner, a.MayDecide), nil
+	return guarded(n, &a.Owner, a.MayDecide), nil
 }
 
 func decide(a *gate.Approval, user uint32, line string) error {

@@ -1,14 +1,18 @@
 package fs
 
-import "github.com/dshfs/dshfs/fault"
+import (
+	"cmp"
+
+	"github.com/dshfs/dshfs/fault"
+)
 
 var errNotYours = fault.New(fault.NotYours, "that is another user's")
 
 // guarded returns a node that lets only some users into it and all below it. It checks at
 // every use, since a transport may hand one user the node that another has looked up.
-func guarded(n *Node, owner uint32, admits func(user uint32) bool) *Node {
+func guarded(n *Node, owner *uint32, admits func(user uint32) bool) *Node {
 	g := *n
-	g.Owner = &owner
+	g.Owner = cmp.Or(n.Owner, owner)
 	if n.child != nil {
 		g.child = func(user uint32, name string) (*Node, error) {
 			if !admits(user) {
@@ -18,11 +22,11 @@ func guarded(n *Node, owner uint32, admits func(user uint32) bool) *Node {
 			if err != nil {
 				return nil, err
 			}
-			return guarded(child, owner, admits), nil
+			return guarded(child, g.Owner, admits), nil
 		}
-		g.list = func(user uint32) []Entry {
+		g.list = func(user uint32) ([]Entry, error) {
 			if !admits(user) {
-				return nil
+				return nil, errNotYours
 			}
 			return n.list(user)
 		}

@@ -21,17 +21,16 @@ type Node struct {
 	Modified time.Time // zero for one that is made afresh for each reader
 	Owner    *uint32   // nil for the daemon's user
 	Fixed    bool      // it never goes or changes, so a transport may cache it
+	Shared   bool      // a root that admits other users too
 	Unlisted bool      // it never ends, so it would hang grep -r
 	Local    bool      // what is written to it changes nothing outside its directory
 
-	list   func(user uint32) []Entry
+	list   func(user uint32) ([]Entry, error)
 	child  func(user uint32, name string) (*Node, error)
 	remove func(user uint32) error
 
 	size func(user uint32) (int64, error)
 	open func(Access) (Handle, error)
-
-	listRemote func() ([]Entry, error) // only a proxy's listing can fail
 }
 
 // Entry is a name in a directory.
@@ -76,10 +75,7 @@ func (n *Node) Lookup(user uint32, name string) (*Node, error) {
 
 // List returns a directory's entries.
 func (n *Node) List(user uint32) ([]Entry, error) {
-	if n.listRemote != nil {
-		return n.listRemote()
-	}
-	return n.list(user), nil
+	return n.list(user)
 }
 
 // Remove deletes a directory that stands for an agent.
@@ -110,13 +106,13 @@ func (n *Node) Open(access Access) (Handle, error) {
 func dir(name string, children ...*Node) *Node {
 	return &Node{
 		Name: name, Mode: fs.ModeDir | 0o700,
-		list: func(uint32) (entries []Entry) {
+		list: func(uint32) (entries []Entry, _ error) {
 			for _, child := range children {
 				if !child.Unlisted {
 					entries = append(entries, Entry{child.Name, child.Mode.IsDir()})
 				}
 			}
-			return entries
+			return entries, nil
 		},
 		child: func(_ uint32, name string) (*Node, error) {
 			if i := slices.IndexFunc(children, func(n *Node) bool { return n.Name == name }); i >= 0 {
@@ -131,11 +127,11 @@ func dir(name string, children ...*Node) *Node {
 func dirOfDirs(name string, names func(user uint32) []string, child func(user uint32, name string) (*Node, error)) *Node {
 	return &Node{
 		Name: name, Mode: fs.ModeDir | 0o700, child: child,
-		list: func(user uint32) (entries []Entry) {
+		list: func(user uint32) (entries []Entry, _ error) {
 			for _, name := range names(user) {
 				entries = append(entries, Entry{name, true})
 			}
-			return entries
+			return entries, nil
 		},
 	}
 }

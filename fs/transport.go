@@ -72,6 +72,6 @@ func Proxy(n Node, r Remote) *Node {
 	n.remove = func(uint32) error { return r.Remove() }
 	n.size = func(uint32) (int64, error) { return r.Size() }
 	n.open = r.Open
-	n.listRemote = r.List
+	n.list = func(uint32) ([]Entry, error) { return r.List() }
 	return &n
 }

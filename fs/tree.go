@@ -23,9 +23,9 @@ type tree struct {
 }
 
 // New returns the root of the tree. status and metrics give the text of the files of those names.
-func New(agents *agent.Table, approvals *gate.Approvals, status, metrics func() string) *Node {
-	t := &tree{agents: agents, approvals: approvals}
-	return fixed(dir("",
+func New(agents *agent.Table, g *gate.Gate, status, metrics func() string) *Node {
+	t := &tree{agents: agents, approvals: &g.Approvals}
+	root := fixed(dir("",
 		fixed(textFile("README", func() string { return readme })),
 		fixed(t.loadFile()),
 		errorFile(t.lastError),
@@ -37,6 +37,8 @@ func New(agents *agent.Table, approvals *gate.Approvals, status, metrics func() 
 		fixed(dirOfDirs("approvals", t.approvalIDs, t.approvalDir)),
 		fixed(dirOfDirs("agents", t.agentNames, t.agentDir)),
 	))
+	root.Shared = g.AdmitsOthers()
+	return guarded(root, nil, g.Admits)
 }
 
 func visibleAudit(user uint32) store.View {
@@ -83,7 +85,7 @@ func (t *tree) agentDir(user uint32, name string) (*Node, error) {
 		}
 		return a.Remove()
 	}
-	return guarded(n, a.Owner, a.SharedWith), nil
+	return guarded(n, &a.Owner, a.SharedWith), nil
 }
 
 func turnDir(a *agent.Agent, name string) (*Node, error) {

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/config"
-	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/files"
 	"github.com/dshfs/dshfs/gate/sandbox"
 	"github.com/dshfs/dshfs/gate/servers"
@@ -40,7 +39,6 @@ func New(c *config.File, ownPaths []string, ownPorts []uint16) *Gate {
 	for _, path := range ownPaths {
 		hidden = append(hidden, files.Real(path))
 	}
-	slices.Sort(hidden)
 	g := &Gate{Sandbox: &sandbox.Sandbox{Hidden: hidden}, config: c, ownPorts: ownPorts, servers: map[string]*servers.Server{}}
 	g.offLimits = slices.Concat(hidden, ownPaths, []string{"/proc"}) // where the daemon's environment is
 	for name, server := range c.MCPServers {
@@ -73,7 +71,7 @@ func (g *Gate) clean(text string) string {
 
 func (g *Gate) checkOffLimits(path string) error {
 	if files.WithinAny(path, g.offLimits) {
-		return fault.Because("OFF_LIMITS", fault.Denied, "%s is dshfs's own, and no syscall reaches it", path)
+		return files.OffLimits(path)
 	}
 	return nil
 }
@@ -88,6 +86,9 @@ func (g *Gate) Admits(user uint32) bool {
 	_, listed := g.config.Ceilings[user]
 	return listed || IsAdmin(user)
 }
+
+// AdmitsOthers reports whether any user but the daemon's may.
+func (g *Gate) AdmitsOthers() bool { return len(g.config.Ceilings) > 0 }
 
 // InGroup reports whether a user is in one of the configuration's groups.
 func (g *Gate) InGroup(user uint32, group string) bool {

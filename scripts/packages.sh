@@ -11,6 +11,7 @@ for purpose; do
 	case $purpose in
 	run)
 		want fuse3 command -v fusermount3
+		want bubblewrap command -v bwrap
 		want libffi8 library libffi.so.8
 		want libgomp1 library libgomp.so.1
 		;;
@@ -21,6 +22,9 @@ for purpose; do
 	test)
 		want busybox command -v busybox
 		want nodejs command -v node
+		want curl command -v curl
+		want jq command -v jq
+		want prometheus command -v promtool
 		want diod command -v diodcat
 		want iproute2 command -v ip
 		want qemu-system-x86 command -v qemu-system-x86_64

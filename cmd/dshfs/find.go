@@ -7,23 +7,19 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/prometheus/procfs"
+	"github.com/dshfs/dshfs/gate/files"
 )
-
-var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
 // findMount returns the one mount of dshfs that this user can enter.
 func findMount() (string, error) {
-	mounts, err := procfs.GetMounts()
+	mounts, err := files.Mounts()
 	if err != nil {
 		return "", err
 	}
 	var found []string
-	for _, m := range mounts {
-		if dir := mountEscapes.Replace(m.MountPoint); m.FSType == "fuse.dshfs" {
-			if _, err := os.Stat(filepath.Join(dir, "audit")); err == nil {
-				found = append(found, dir)
-			}
+	for _, dir := range mounts {
+		if _, err := os.Stat(filepath.Join(dir, "audit")); err == nil {
+			found = append(found, dir)
 		}
 	}
 	switch len(found) {

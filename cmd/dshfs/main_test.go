@@ -14,10 +14,12 @@ import (
 
 	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/engine/enginetest"
+	"github.com/dshfs/dshfs/gate/sandbox"
 )
 
 // TestMain lets the test binary be dshfs, so that the race detector watches the daemon too.
 func TestMain(m *testing.M) {
+	sandbox.ListenIfChild()
 	switch filepath.Base(os.Args[0]) {
 	case "dshfs", engine.ChildName:
 		if os.Getenv("TRANSPORT") == "attach" {
@@ -67,7 +69,7 @@ func runScripts(t *testing.T, pattern, transport string) {
 			defer cancel()
 			cmd := exec.CommandContext(ctx, "bash", "-c", `source "$TESTDATA/lib.bash" && source "$0"`, script)
 			cmd.Dir, cmd.WaitDelay = t.TempDir(), 10*time.Second
-			cmd.Env, cmd.Cancel = append(slices.Clip(env), "XDG_STATE_HOME="+cmd.Dir), func() error { return cmd.Process.Signal(os.Interrupt) }
+			cmd.Env, cmd.Cancel = append(slices.Clip(env), "XDG_STATE_HOME="+cmd.Dir, "XDG_CONFIG_HOME="+cmd.Dir+"/config"), func() error { return cmd.Process.Signal(os.Interrupt) }
 			output, err := cmd.CombinedOutput()
 			logs, _ := filepath.Glob(cmd.Dir + "/dshfs/*.log")
 			var logged []byte

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/daemon"
 	"github.com/dshfs/dshfs/engine"
-	"github.com/dshfs/dshfs/engine/install"
 	"github.com/dshfs/dshfs/fs"
 	"github.com/dshfs/dshfs/fs/ninep"
 	"github.com/dshfs/dshfs/fs/ninep/token"
@@ -29,33 +29,33 @@ func defaultState() string {
 
 // daemonFlags are those of mount and serve. A new one goes here and into config.
 type daemonFlags struct {
-	Model string `env:"DSHFS_MODEL" placeholder:"REF" help:"A GGUF file or hf:OWNER/REPO[:QUANT]; the default is ${model}."`
+	Model string `env:"DSHFS_MODEL" placeholder:"REF" help:"A GGUF file, hf:OWNER/REPO[:QUANT], http(s)://HOST/v1#MODEL or a name from the configuration; the default is ${model}."`
 	stateFlag
+	Config      string          `type:"path" placeholder:"FILE" help:"Secrets, MCP servers, models and users; the default is ~/.config/dshfs/config.yaml, if it exists."`
+	Metrics     string          `placeholder:"HOST:PORT" help:"Serve /metrics over HTTP there, to anyone who can connect."`
 	Listen      []ninep.Address `sep:"none" placeholder:"ADDR" help:"Serve 9P on unix:PATH, HOST:PORT (TLS) or plain:HOST:PORT. May be repeated."`
 	CacheTokens uint32          `placeholder:"N" help:"The size of the KV cache; the default depends on the device's memory."`
 	SwapRAMMB   uint32          `name:"swap-ram-mb" default:"${swapRAM}" help:"RAM for the caches of agents that don't fit it."`
 	SwapDiskMB  uint32          `name:"swap-disk-mb" default:"${swapDisk}" help:"Disk for those, in the state folder."`
 }
 
-// config gets the engine and the model if they are missing, so it runs while the user can still see it.
-func (f *daemonFlags) config(ctx context.Context) (config daemon.Config, err error) {
-	installer, err := install.New(os.Stderr)
-	if err != nil {
-		return config, err
+// config gets the engine and the default model if they are missing, so it runs while the user can still see it.
+func (f *daemonFlags) config(ctx context.Context) (c daemon.Config, err error) {
+	c = daemon.Config{
+		State: f.State, Metrics: f.Metrics, Swap: sched.Swap{RAM: int(f.SwapRAMMB) << 20, Disk: int(f.SwapDiskMB) << 20},
+		Engine: engine.Config{Model: f.Model, Cells: int(f.CacheTokens)},
 	}
-	config = daemon.Config{
-		State: f.State, Swap: sched.Swap{RAM: int(f.SwapRAMMB) << 20, Disk: int(f.SwapDiskMB) << 20},
-		Engine: engine.Config{Cells: int(f.CacheTokens)},
+	if c.File, err = config.Load(f.Config); err != nil {
+		return c, err
 	}
-	if config.Engine.Model, err = installer.Model(ctx, f.Model); err != nil {
-		return config, err
+	if f.Config != "" {
+		c.OwnPaths = append(c.OwnPaths, f.Config)
 	}
-	config.Engine.Library, err = installer.Library(ctx)
-	return config, err
+	return c, c.Fetch(ctx)
 }
 
 // serve runs the daemon and its listeners until use returns.
-func (f *daemonFlags) serve(config daemon.Config, use func(root *fs.Node) error) error {
+func (f *daemonFlags) serve(c daemon.Config, use func(root *fs.Node) error) error {
 	if err := os.Chdir("/"); err != nil {
 		return err
 	}
@@ -64,13 +64,13 @@ func (f *daemonFlags) serve(config daemon.Config, use func(root *fs.Node) error)
 		return err
 	}
 	paths, ports := server.Own()
-	config.OwnPaths, config.OwnPorts = append(config.OwnPaths, paths...), append(config.OwnPorts, ports...)
-	d, err := daemon.Start(config)
+	c.OwnPaths, c.OwnPorts = append(c.OwnPaths, paths...), append(c.OwnPorts, ports...)
+	d, err := daemon.Start(c)
 	if err != nil {
 		return errors.Join(err, server.Close())
 	}
 	server.Serve(d.Root, d.Admits)
-	slog.Info("started", "model", config.Engine.Model)
+	slog.Info("started", "model", c.Engine.Model)
 	for _, address := range server.Addresses {
 		slog.Info("listening", "address", address)
 	}

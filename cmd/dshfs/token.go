@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/fs/ninep/token"
 )
 
@@ -37,15 +38,7 @@ func userID(name string) (uint32, error) {
 	if name == "" {
 		return uint32(os.Getuid()), nil
 	}
-	number := name
-	if account, err := user.Lookup(name); err == nil {
-		number = account.Uid
-	}
-	uid, err := strconv.ParseUint(number, 10, 32)
-	if err != nil {
-		return 0, fmt.Errorf("%q is no user of this machine; give a name that is, or a number", name)
-	}
-	return uint32(uid), nil
+	return config.UID(name)
 }
 
 type tokenList struct{}

@@ -37,6 +37,9 @@ func (a *adapter) attributes(path string, node *fs.Node, user uint32, out *fuse.
 		Ino: fs.Inode(path), Size: uint64(size), Blocks: uint64(size+511) / 512, Blksize: 4096,
 		Mode: fileType(node.Mode.IsDir()) | uint32(node.Mode.Perm()), Nlink: 1, Owner: a.owner,
 	}
+	if node.Owner != nil {
+		out.Uid = *node.Owner
+	}
 	if openEnded(out.Size) {
 		out.Blksize = fs.OpenEnded // tail -c and wc -c read a file of one block
 	}

@@ -42,18 +42,20 @@ func Prepare(dir string) error {
 	return nil
 }
 
-// Mount serves root at dir, to this process's user alone.
+// Mount serves root at dir, to this process's user alone unless it is shared.
 func Mount(dir string, root *fs.Node) (*Mounted, error) {
 	m := &Mounted{dir, newAdapter(root), make(chan struct{})}
 	server, err := fuse.NewServer(m.adapter, dir, &fuse.MountOptions{
-		FsName: "dshfs", Name: "dshfs", DirectMount: true,
+		FsName: "dshfs", Name: "dshfs", DirectMount: true, AllowOther: root.Shared,
 		DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
 		MaxWrite:          16 << 10, // each blocked reader holds a buffer of this size
 		MaxBackground:     4096,     // or releases would queue behind each other, past the barrier's patience
 		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC,
 		Logger:            slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	})
-	if err != nil {
+	if err != nil && root.Shared && os.Geteuid() != 0 {
+		return nil, fmt.Errorf("mounting on %s for other users too: %w; this needs the line user_allow_other in /etc/fuse.conf. dshfs serve needs none", dir, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("mounting on %s: %w; this needs /dev/fuse and, unless you are root, fusermount3 (the fuse3 package) and a folder of your own", dir, err)
 	}
 	go func() {

@@ -53,7 +53,18 @@ func Open(path string, flags int) (*os.File, error) {
 	case err != nil:
 		return nil, &fs.PathError{Op: "opening", Path: path, Err: err}
 	}
-	return os.NewFile(uintptr(fd), path), nil
+	file, system := os.NewFile(uintptr(fd), path), unix.Statfs_t{}
+	if unix.Fstatfs(fd, &system) != nil || system.Type == unix.FUSE_SUPER_MAGIC {
+		if mounts, err := Mounts(); err != nil || WithinAny(path, mounts) {
+			return nil, errors.Join(OffLimits(path), file.Close())
+		}
+	}
+	return file, nil
+}
+
+// OffLimits returns the error for a path that no grant covers, whatever it says.
+func OffLimits(path string) error {
+	return fault.Because("OFF_LIMITS", fault.Denied, "%s is dshfs's own, and no syscall reaches it", path)
 }
 
 func reopened(f *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(f.Fd())) }

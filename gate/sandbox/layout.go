@@ -140,7 +140,7 @@ func asNobody(args []string) *exec.Cmd {
 // machine as that user does, but for the hidden paths, and its children end with it.
 func (s *Sandbox) Server(argv []string) *exec.Cmd {
 	l := &layout{args: slices.Concat(isolation, []string{"--dev-bind", "/", "/", "--proc", "/proc"})}
-	if l.hide(s.Hidden, []string{"/"}, true); os.Geteuid() == 0 {
+	if l.hide(s.hidden(), []string{"/"}, true); os.Geteuid() == 0 {
 		l.add("--cap-add", "CAP_DAC_OVERRIDE")
 	}
 	return exec.Command("bwrap", slices.Concat(l.args, []string{"--"}, argv)...)

@@ -14,13 +14,20 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate/files"
 )
 
 // Sandbox runs commands.
 type Sandbox struct {
-	Hidden []string // real paths that no command sees, sorted
+	Hidden []string // real paths that no command sees
 
 	works atomic.Bool
+}
+
+// hidden adds every mount of dshfs, since one that is attached leads back to a daemon too. Folders come before what is in them.
+func (s *Sandbox) hidden() []string {
+	mounts, _ := files.Mounts()
+	return slices.Sorted(slices.Values(append(mounts, s.Hidden...)))
 }
 
 // A Command is what to run, and with what.
@@ -79,7 +86,7 @@ func (s *Sandbox) run(parent context.Context, c Command) (Outcome, error) {
 	}
 	defer status.Close()
 	l.add("--json-status-fd", l.pass(theirs))
-	if err := l.show(&c, s.Hidden); err != nil {
+	if err := l.show(&c, s.hidden()); err != nil {
 		return Outcome{}, err
 	}
 	// The shell is process 1, which reaps orphans and ignores signals. When it exits, the kernel ends the rest.
