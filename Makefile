@@ -33,7 +33,7 @@ lint:
 	go vet ./...
 	GOARCH=arm64 go vet ./engine/...
 	go run $(LINTER) run
-	shellcheck --shell=bash .ci/run scripts/*.sh cmd/dshfs/testdata/*sh cmd/dshfs/testdata/remote/*sh
+	shellcheck --shell=bash .ci/run scripts/*.sh cmd/dshfs/testdata/*sh cmd/dshfs/testdata/acting/*.sh cmd/dshfs/testdata/remote/*sh
 	ruff check --no-cache .
 
 bench: build

@@ -23,7 +23,9 @@ const (
 	leastPart, mostPart = 256, 32 << 10
 
 	repeatNote = "\n[You have made this call before, with this same result. Don't make it again: do something else, or answer.]"
-	lastNote   = "\n[No more calls can be made. Answer now, with what you have.]"
+
+	// LastNote follows the results that a turn's last think is given.
+	LastNote = "\n[No more calls can be made. Answer now, with what you have.]"
 )
 
 // runCalls runs a step's calls side by side, but for those that had their result before a restart.
@@ -123,7 +125,7 @@ func (w *work) takeIn(calls []chat.Call) error {
 	}
 	if w.atLastStep() {
 		w.trace("last_step")
-		calls[len(calls)-1].Result += lastNote
+		calls[len(calls)-1].Result += LastNote
 	}
 	return w.payForReading(results...)
 }

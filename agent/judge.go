@@ -17,7 +17,7 @@ const mostObjections = 2
 var codeFence = regexp.MustCompile("(?s)^```[a-zA-Z]*\\s*(.*?)\\s*```$")
 
 // judge returns the step that a reply is, or nil if it is the answer, which its readers then have.
-func (w *work) judge(result model.Result, demand chat.Demand, streamed bool) (*chat.Step, error) {
+func (w *work) judge(result model.Result, streamed bool) (*chat.Step, error) {
 	step := &chat.Step{Remark: result.Remark, Calls: result.Calls}
 	answer, unfit := w.fitSchema(result.Remark)
 	unreadable := false
@@ -36,7 +36,7 @@ func (w *work) judge(result model.Result, demand chat.Demand, streamed bool) (*c
 	case unreadable:
 		step.Objection = "That call was not run, since it is not in the form that you were given. Write it in that form, or answer without it."
 		failure = "the model writes calls in a form that can't be read; see trace, and try another model"
-	case demand.MustCall:
+	case w.owesCalls():
 		step.Objection, failure = "Use a tool before you answer.", "the model answers without the calls that min_calls asks for"
 	case w.schema != nil && !result.Ended:
 		return nil, fault.New(fault.Failed, "the answer was cut off at %d tokens, so it doesn't fit output_schema; raise max_tokens", result.Written)

@@ -29,7 +29,7 @@ func (w *work) think(ctx context.Context, limits gate.ThinkLimits) (answered boo
 	}
 	var step *chat.Step
 	if err == nil {
-		step, err = w.judge(result, demand, reply.streams)
+		step, err = w.judge(result, reply.streams)
 	}
 	w.noteThink(err, began, result)
 	if err != nil || step == nil {
@@ -53,9 +53,11 @@ func (w *work) demand(tools []chat.Tool) (d chat.Demand) {
 	if tools == nil || w.retrying || w.atLastStep() {
 		return d
 	}
-	d.MostCalls, d.MustCall = w.maxParallel(), w.callsMade() < int(spec.ToolUse.MinCalls)
+	d.MostCalls, d.MustCall = w.maxParallel(), w.owesCalls()
 	return d
 }
+
+func (w *work) owesCalls() bool { return w.callsMade() < int(w.descriptor.Spec.ToolUse.MinCalls) }
 
 func (w *work) atLastStep() bool { return len(w.Steps)+1 >= maxSteps(&w.descriptor.Spec) }
 

@@ -62,7 +62,7 @@ func (w *work) fit(tools []chat.Tool, maxTokens int) (c model.Context, room int,
 				copy(w.Steps[last:], shorten(w.Steps[last:], size, &results))
 			}
 		}
-		if details := []any{"results", results, "dropped_turns", drop}; c.Tokens < min(before, w.window) {
+		if details := []any{"dropped_turns", drop, "shortened_results", results}; c.Tokens < min(before, w.window) {
 			if drop > 0 {
 				details = append(details, "through_turn", old[drop-1].n)
 			}

@@ -65,7 +65,7 @@ func (c *crowd) onPeer(ctx context.Context, name string, sys system) error {
 	for _, i := range slices.Compact(slices.Sorted(slices.Values(c.woken))) {
 		p, cached := c.personas[i], i >= len(askers)-held
 		if !cached {
-			p.past = []message{{"user", c.opening(i)}, {"assistant", c.prose.text(p.maxTokens, i)}}
+			p.past = []message{{Role: "user", Content: c.opening(i)}, {Role: "assistant", Content: c.prose.text(p.maxTokens, i)}}
 		}
 		var err error
 		if askers[i], err = sys.newAgent(p); err == nil && cached {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/daemon"
 	"github.com/dshfs/dshfs/engine"
 )
@@ -116,7 +117,7 @@ func (b *bench) urgentOn(ctx context.Context, c contestant, load, running int, p
 }
 
 func (b *bench) fair(ctx context.Context) error {
-	m, err := b.startInside(daemon.Config{Swap: daemon.DefaultSwap, Engine: engine.Config{Library: b.library, Model: b.model}})
+	m, err := b.startInside(daemon.Config{File: &config.File{Ceilings: map[uint32]config.Ceiling{1001: {Agents: 1024}, 1002: {}}}, Swap: daemon.DefaultSwap, Engine: engine.Config{Library: b.library, Model: b.model}})
 	if err != nil {
 		return err
 	}

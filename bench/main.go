@@ -3,12 +3,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"slices"
 	"strings"
 
@@ -25,19 +27,24 @@ type bench struct {
 	Model      string   `default:"hf:HuggingFaceTB/SmolLM2-135M-Instruct"`
 	RandomLike string   `type:"existingfile" help:"In place of the model, use random weights in the shape of this GGUF file without tensors."`
 	QuoteModel string   `default:"hf:HuggingFaceTB/SmolLM2-360M-Instruct" help:"For quote, which needs a model that can copy."`
+	TaskModel  string   `default:"hf:HuggingFaceTB/SmolLM2-360M-Instruct" help:"For tasks."`
+	Tasks      int      `default:"200"`
+	Seed       uint64   `default:"1" help:"Of the tasks."`
 	Dshfs      string   `default:"bin/dshfs" type:"existingfile"`
 	Peers      string   `default:"sweep" enum:"sweep,likeliest,none" help:"Which settings of the peers to run: all, the one that usually wins, or none."`
 	Agents     int      `help:"In place of a workload's own number."`
 	Prefix     int      `default:"1536" help:"Tokens of the shared system prompt."`
 	Teams      int      `help:"Give each of this many teams a second shared prefix, as long as the first."`
+	Profile    string   `type:"path" help:"Write a CPU profile of this process here."`
 	Plot       string   `type:"path" help:"Write an SVG of the timed workloads here."`
 
-	installer *install.Installer
-	library   string
-	model     string
-	scratch   string
-	prose     *prose
-	report    report
+	installer     *install.Installer
+	library       string
+	model         string
+	scratch       string
+	prose         *prose
+	report        report
+	configuration []byte // for the next dshfs that starts
 }
 
 type workload struct {
@@ -50,11 +57,15 @@ var workloads = []workload{
 	{"strangers", (*bench).strangers},
 	{"swarm", (*bench).swarm},
 	{"quote", (*bench).quote},
+	{"tools", (*bench).tools},
 	{"urgent", (*bench).urgent},
 	{"fair", (*bench).fair},
 	{"switch", (*bench).switching},
 	{"files", (*bench).files},
+	{"gate", (*bench).gate},
+	{"remote", (*bench).remote},
 	{"crowd", (*bench).crowd},
+	{"tasks", (*bench).tasks},
 }
 
 func main() {
@@ -88,6 +99,13 @@ func (b *bench) getModel(ctx context.Context) (string, error) {
 func (b *bench) run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
+	if b.Profile != "" {
+		file, err := os.Create(b.Profile)
+		if err = cmp.Or(err, pprof.StartCPUProfile(file)); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
 	if b.installer, err = install.New(os.Stderr); err != nil {
 		return err
 	}

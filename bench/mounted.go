@@ -33,6 +33,10 @@ type persona struct {
 	forgetful, greedy bool
 	past              []message // for a peer, which keeps no conversations
 	uid               uint32    // for a daemon in this process
+
+	grants        []adblob.Capability // beside thinking
+	toolbox       *toolbox            // the same, for a peer
+	unconstrained bool
 }
 
 // An asker takes a turn. It calls firstByte, if that isn't nil, when the answer begins.
@@ -54,7 +58,10 @@ func (b *bench) startDshfs(ctx context.Context, model string) (system, error) {
 		return nil, err
 	}
 	m := &mounted{dir: filepath.Join(home, "dsh")}
-	cmd := exec.Command(b.Dshfs, "mount", m.dir, "-f", "--model", model, "--state", filepath.Join(home, "state"))
+	if err := os.WriteFile(home+"/config.yaml", b.configuration, 0o600); err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(b.Dshfs, "mount", m.dir, "-f", "--config", home+"/config.yaml", "--model", model, "--state", filepath.Join(home, "state"))
 	stop, err := launch(ctx, cmd, func() bool { return m.read("README") != "" })
 	if err != nil {
 		return nil, err
@@ -157,6 +164,11 @@ func (m *mounted) newAgent(p persona) (asker, error) {
 	}}
 	if p.forgetful {
 		d.Spec.Context.History = "none"
+	}
+	if box, spec := p.toolbox, &d.Spec; box != nil {
+		spec.Capabilities, spec.Resources.MaxSteps = append(spec.Capabilities, p.grants...), uint64(box.steps)
+		spec.Sampling.IgnoreEOS, spec.Sampling.Unconstrained = box.grammar != "", p.unconstrained
+		spec.ToolUse = adblob.ToolUse{MinCalls: uint64(box.least), MaxParallel: 1}
 	}
 	text, err := json.Marshal(d)
 	if err == nil && p.uid != 0 {

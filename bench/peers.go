@@ -103,39 +103,58 @@ func (b *bench) ollama() contestant {
 func (p *peer) close() error { return p.stop() }
 
 type message struct {
-	Role    string `json:"role"`
-	Content string `json:"content"`
+	Role    string     `json:"role"`
+	Content string     `json:"content"`
+	Calls   []toolCall `json:"tool_calls,omitempty"`
+	CallID  string     `json:"tool_call_id,omitempty"`
+}
+
+type toolCall struct {
+	Index    int    `json:"index"`
+	ID       string `json:"id"`
+	Type     string `json:"type"`
+	Function struct {
+		Name      string `json:"name"`
+		Arguments string `json:"arguments"`
+	} `json:"function"`
+}
+
+func (p persona) request(messages []message) map[string]any {
+	return map[string]any{
+		"model": "bench", "messages": messages, "stream": true, "max_tokens": p.maxTokens, "ignore_eos": true,
+		"temperature": p.temperature(), "top_p": topP, "top_k": topK, "min_p": 0, "seed": 1,
+	}
 }
 
 func (p *peer) newAgent(who persona) (asker, error) {
-	history := append([]message{{"system", who.system}}, who.past...)
+	history := append([]message{{Role: "system", Content: who.system}}, who.past...)
 	return func(ctx context.Context, prompt string, firstByte func()) (string, error) {
-		messages := slices.Concat(history, []message{{"user", prompt}})
+		messages := slices.Concat(history, []message{{Role: "user", Content: prompt}})
+		if who.toolbox != nil {
+			return who.toolbox.loop(ctx, p, who, messages)
+		}
 		answer := &watchedText{first: firstByte}
-		err := p.stream(ctx, answer, map[string]any{
-			"model": "bench", "messages": messages, "stream": true, "max_tokens": who.maxTokens, "ignore_eos": true,
-			"temperature": who.temperature(), "top_p": topP, "top_k": topK, "min_p": 0, "seed": 1,
-		})
+		_, err := p.stream(ctx, answer, who.request(messages))
 		if !who.forgetful {
-			history = slices.Concat(messages, []message{{"assistant", answer.text.String()}})
+			history = slices.Concat(messages, []message{{Role: "assistant", Content: answer.text.String()}})
 		}
 		return answer.text.String(), err
 	}, nil
 }
 
-func (p *peer) stream(ctx context.Context, answer io.Writer, body map[string]any) error {
+func (p *peer) stream(ctx context.Context, answer io.Writer, body map[string]any) (calls []toolCall, err error) {
 	text, err := json.Marshal(body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url+"/v1/chat/completions", bytes.NewReader(text))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Close = true // llama-server drops idle connections just as they are used again
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	lines := bufio.NewScanner(response.Body)
@@ -146,9 +165,16 @@ func (p *peer) stream(ctx context.Context, answer io.Writer, body map[string]any
 		}
 		if json.Unmarshal(bytes.TrimPrefix(lines.Bytes(), []byte("data: ")), &chunk) == nil && len(chunk.Choices) > 0 {
 			_, _ = answer.Write([]byte(chunk.Choices[0].Delta.Content))
+			for _, part := range chunk.Choices[0].Delta.Calls {
+				if part.Index < len(calls) {
+					calls[part.Index].Function.Arguments += part.Function.Arguments
+				} else {
+					calls = append(calls, part)
+				}
+			}
 		} else if chunk.Error != nil || response.StatusCode != http.StatusOK {
-			return fmt.Errorf("the peer says %s", lines.Text())
+			return nil, fmt.Errorf("the peer says %s", lines.Text())
 		}
 	}
-	return lines.Err()
+	return calls, lines.Err()
 }

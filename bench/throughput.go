@@ -21,6 +21,9 @@ type script struct {
 	prompts  [][]string
 	repeats  int      // the median counts
 	sweep    []string // llama-server's flags, the likeliest first
+
+	peer  func(flags string) contestant // nil for llama-server as it is, and Ollama
+	check func() error                  // that a run did the whole job; may be nil
 }
 
 func (s *script) add(p persona, prompts ...string) {
@@ -107,9 +110,13 @@ func (b *bench) race(ctx context.Context, s script) error {
 		}
 	}
 
+	server := s.peer
+	if server == nil {
+		server = b.llamaServer
+	}
 	var best time.Duration
 	for _, flags := range b.choose(s.sweep) {
-		took := against(b.llamaServer(flags), best)
+		took := against(server(flags), best)
 		if took > 0 {
 			best = min(cmp.Or(best, took), took)
 		}
@@ -121,7 +128,7 @@ func (b *bench) race(ctx context.Context, s script) error {
 		b.report.row("", "**llama-server, best-tuned**", "%.1f s (**%.2fx**)", best.Seconds(), float64(best)/float64(ours))
 		plot("llama-server, best-tuned", best)
 	}
-	if _, err := exec.LookPath("ollama"); err == nil && b.Peers == "sweep" {
+	if _, err := exec.LookPath("ollama"); err == nil && b.Peers == "sweep" && s.peer == nil {
 		plot(b.ollama().name, against(b.ollama(), 2*best))
 	}
 	return ctx.Err()
@@ -143,6 +150,9 @@ func (s *script) median(ctx context.Context, c contestant, cutoff time.Duration)
 			times[i], bytes, err = s.play(ctx, sys, cutoff)
 			return err
 		})
+		if s.check != nil {
+			err = cmp.Or(err, s.check())
+		}
 	}
 	return percentile(times, 50), bytes, err
 }
@@ -162,7 +172,7 @@ func use(ctx context.Context, c contestant, model string, do func(system) error)
 		err = do(sys)
 	}
 	if m, ok := sys.(*mounted); ok {
-		_, counts, _ := strings.Cut(m.read("status"), "thinking 0")
+		_, counts, _ := strings.Cut(m.read("status"), "engine_restarts")
 		log.Println(strings.ReplaceAll(strings.TrimSpace(counts), "\n", ", "))
 	}
 	return errors.Join(err, sys.close())

@@ -28,7 +28,7 @@ func (d *Daemon) startMetrics() error {
 	d.config.OwnPorts = append(d.config.OwnPorts, listener.Addr().(*net.TCPAddr).AddrPort().Port())
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(d.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
-	d.exporter = &http.Server{Handler: routes, ReadTimeout: time.Minute, WriteTimeout: time.Minute}
+	d.exporter = &http.Server{Addr: listener.Addr().String(), Handler: routes, ReadTimeout: time.Minute, WriteTimeout: time.Minute}
 	go func() { _ = d.exporter.Serve(listener) }()
 	return nil
 }

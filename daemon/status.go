@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -19,8 +20,12 @@ func (d *Daemon) status() string {
 	line := func(key string, values ...any) {
 		text.WriteString(strings.TrimSpace(fault.Line(fmt.Sprintln(append([]any{prefix + key}, values...)...))) + "\n")
 	}
+	line("pid", os.Getpid())
 	line("state", d.config.State)
 	line("sandbox", cmp.Or[any](d.gate.Sandbox.Check(), "bubblewrap"))
+	if d.exporter != nil {
+		line("metrics", d.exporter.Addr)
+	}
 	line("agents", len(d.Agents.Agents()))
 	line("thinking", d.Agents.Count(agent.Thinking))
 	line("waiting_io", d.Agents.Count(agent.WaitingIO))

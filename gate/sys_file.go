@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -101,11 +102,28 @@ func pathScope(_ *Pass, grants []*adblob.Capability) string {
 	return "Allowed: what is in " + strings.Join(gathered(grants, func(grant *adblob.Capability) []string { return grant.Paths }), ", ")
 }
 
-func pathForms(_ *Pass, grant *adblob.Capability) []form {
-	const char, notDot = `[^\x00-\x1f"/\\]`, `[^\x00-\x1f"./\\]`
-	var roots []string
+const pathElement = `/\.?[^\x00-\x1f"./\\][^\x00-\x1f"/\\]*`
+
+func folderForms(_ *Pass, grant *adblob.Capability) (forms []form) {
 	for _, path := range grant.Paths {
-		roots = append(roots, regexp.QuoteMeta(strings.TrimSuffix(filepath.Clean(path), "/")))
+		forms = append(forms, form{"path": matching(quoteFolder(path) + "(" + pathElement + ")*/?")})
 	}
-	return []form{{"path": matching("(" + strings.Join(roots, "|") + `)(/\.?` + notDot + char + "*)*/?")}}
+	return forms
+}
+
+func fileForms(_ *Pass, grant *adblob.Capability) (forms []form) {
+	for _, path := range grant.Paths {
+		below := "(" + pathElement + ")*" // of one that doesn't exist yet
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			below = "(" + pathElement + ")+"
+		} else if err == nil {
+			below = ""
+		}
+		forms = append(forms, form{"path": matching(quoteFolder(path) + below)})
+	}
+	return forms
+}
+
+func quoteFolder(path string) string {
+	return regexp.QuoteMeta(strings.TrimSuffix(filepath.Clean(path), "/"))
 }

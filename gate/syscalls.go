@@ -49,15 +49,15 @@ var syscalls = map[string]*syscall{
 		},
 	},
 	adblob.FileRead: {
-		about: "Read a text file.", request: func() request { return &read{place{syscall: adblob.FileRead}} }, scope: pathScope, forms: pathForms,
+		about: "Read a text file.", request: func() request { return &read{place{syscall: adblob.FileRead}} }, scope: pathScope, forms: fileForms,
 		params: []param{field("path", "string", "The file's absolute path.", required, func(r *read) any { return &r.Path })},
 	},
 	adblob.FileList: {
-		about: "List the files in a folder.", request: func() request { return &list{place{syscall: adblob.FileList}} }, scope: pathScope, forms: pathForms,
+		about: "List the files in a folder.", request: func() request { return &list{place{syscall: adblob.FileList}} }, scope: pathScope, forms: folderForms,
 		params: []param{field("path", "string", "The folder's absolute path.", optional, func(r *list) any { return &r.Path })},
 	},
 	adblob.FileWrite: {
-		about: "Create a text file, or replace one.", effects: true, request: func() request { return &write{place: place{syscall: adblob.FileWrite}} }, scope: pathScope, forms: pathForms,
+		about: "Create a text file, or replace one.", effects: true, request: func() request { return &write{place: place{syscall: adblob.FileWrite}} }, scope: pathScope, forms: fileForms,
 		params: []param{
 			field("path", "string", "The file's absolute path.", required, func(r *write) any { return &r.Path }),
 			field("content", "string", "All of its text.", required, func(r *write) any { return &r.Content }),

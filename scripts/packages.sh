@@ -23,6 +23,7 @@ for purpose; do
 		want busybox command -v busybox
 		want nodejs command -v node
 		want curl command -v curl
+		want procps command -v pgrep
 		want jq command -v jq
 		want prometheus command -v promtool
 		want diod command -v diodcat

@@ -36,15 +36,25 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts runs each script in an empty folder, after lib.bash, on a real mount and a real engine.
-func TestScripts(t *testing.T) { runScripts(t, "*.sh", "fuse") }
+func TestScripts(t *testing.T) { runScripts(t, "*.sh", "fuse", "local") }
 
 // TestAttached runs the same scripts through 9P, but for any with a line that begins "# FUSE only".
-func TestAttached(t *testing.T) { runScripts(t, "*.sh", "attach") }
+func TestAttached(t *testing.T) { runScripts(t, "*.sh", "attach", "local") }
+
+// TestOnAServer runs them with a server in place of the engine, but for any with a line that begins "# Local only".
+func TestOnAServer(t *testing.T) { runScripts(t, "*.sh", "fuse", "server") }
+
+// TestActing runs the scripts in which a scripted model calls, over FUSE and through 9P.
+func TestActing(t *testing.T) {
+	for _, transport := range []string{"fuse", "attach"} {
+		t.Run(transport, func(t *testing.T) { runScripts(t, "acting/*.sh", transport, "server") })
+	}
+}
 
 // TestRemote runs the scripts that have listeners and clients of their own.
-func TestRemote(t *testing.T) { runScripts(t, "remote/*.sh", "fuse") }
+func TestRemote(t *testing.T) { runScripts(t, "remote/*.sh", "fuse", "local") }
 
-func runScripts(t *testing.T, pattern, transport string) {
+func runScripts(t *testing.T, pattern, transport, model string) {
 	self, _ := os.Executable()
 	testdata, _ := filepath.Abs("testdata")
 	scripts, _ := filepath.Glob(testdata + "/" + pattern)
@@ -55,17 +65,22 @@ func runScripts(t *testing.T, pattern, transport string) {
 	reasoning := enginetest.Tiny("llama")
 	reasoning.Reasons = true
 	env := append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH")+":/usr/sbin", "BASH_ENV=", "LC_ALL=C.UTF-8", "GORACE=atexit_sleep_ms=0",
-		"TRANSPORT="+transport, "TESTDATA="+testdata, "DSHFS_ENGINE="+enginetest.Library(t), "REAL_MODEL="+enginetest.Real(t),
+		"TRANSPORT="+transport, "MODEL="+model, "TESTDATA="+testdata, "DSHFS_ENGINE="+enginetest.Library(t), "REAL_MODEL="+enginetest.Real(t),
 		"DSHFS_MODEL="+enginetest.Random(t, enginetest.Tiny("llama")),
 		"REASONING_MODEL="+enginetest.Random(t, reasoning),
 		"HYBRID_MODEL="+enginetest.Random(t, enginetest.Tiny("lfm2")), "SLIDING_MODEL="+enginetest.Random(t, enginetest.Tiny("gemma3")))
 
 	for _, script := range scripts {
-		if text, _ := os.ReadFile(script); transport != "fuse" && strings.Contains("\n"+string(text), "\n# FUSE only") {
+		text, _ := os.ReadFile(script)
+		marked := func(mark string) bool { return strings.Contains("\n"+string(text), "\n# "+mark) }
+		if transport != "fuse" && marked("FUSE only") || model != "local" && marked("Local only") {
 			continue
 		}
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".sh"), func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+			if marked("Root only") && os.Geteuid() != 0 && os.Getenv("CI") == "" {
+				t.Skip("only root can act as other users")
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 			defer cancel()
 			cmd := exec.CommandContext(ctx, "bash", "-c", `source "$TESTDATA/lib.bash" && source "$0"`, script)
 			cmd.Dir, cmd.WaitDelay = t.TempDir(), 10*time.Second

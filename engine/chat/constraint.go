@@ -28,7 +28,9 @@ func (f *Format) constrain(tools []Tool, d Demand) constraint {
 		answer = g.JSON(d.Schema)
 	} else if !d.MustCall {
 		answer = g.Without(f.syntax.trigger(tools))
-		remark = answer
+		if remark = answer; d.MostCalls == 0 { // a model that had begun a call would find another spelling for it
+			answer = g.Seq(g.AnyByteBut('<'), answer)
+		}
 	}
 	if len(tools) > 0 && d.MostCalls > 0 {
 		calls = f.syntax.rule(g, tools, d.MostCalls)

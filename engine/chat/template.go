@@ -39,7 +39,7 @@ func explainTools(tools []Tool) string {
 	}
 	return "You have these tools:\n<tools>[" + strings.Join(listed, ", ") + "]</tools>\n\nTo use them, reply with a list of calls and no other text:\n" +
 		plainSyntax.write([]Call{{Name: "tool_name", Arguments: `{"parameter": "value"}`}}) +
-		"\nYou then get each result in <tool_response> tags. Once you have what you need, answer without calling a tool."
+		"\nOnce you have the results that you need, answer in plain words."
 }
 
 func declaration(t Tool) string {
@@ -48,17 +48,36 @@ func declaration(t Tool) string {
 }
 
 // asPlainText writes calls into the assistant's text, and their results into one message of the user's.
+// Small models that are shown results in tags write such tags themselves, and call again unless they are asked to answer.
 func asPlainText(messages []Message) (plain []Message) {
 	for i, m := range messages {
 		if m.Role != "tool" {
 			plain = append(plain, Message{Role: m.Role, Text: m.Text + plainSyntax.write(m.Calls), Reasoning: m.Reasoning})
-		} else if text := "<tool_response>\n" + m.Text + "\n</tool_response>"; messages[i-1].Role == "tool" {
-			plain[len(plain)-1].Text += "\n" + text
-		} else {
-			plain = append(plain, Message{Role: "user", Text: text})
+			continue
+		}
+		if messages[i-1].Role != "tool" {
+			plain = append(plain, Message{Role: "user"})
+		}
+		results := &plain[len(plain)-1]
+		results.Text += "Result:\n" + fenced(m.Text)
+		if i == len(messages)-1 || messages[i+1].Role != "tool" {
+			results.Text += "Answer in plain words if you can."
 		}
 	}
 	return plain
+}
+
+// fenced puts a text between more backticks than it has in a row.
+func fenced(text string) string {
+	longest, run := 2, 0
+	for _, b := range []byte(text) {
+		if run++; b != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	fence := strings.Repeat("`", longest+1) + "\n"
+	return fence + strings.TrimSuffix(text, "\n") + "\n" + fence
 }
 
 func (f *Format) apply(c Conversation, messages []Message, replyFollows bool) (string, error) {

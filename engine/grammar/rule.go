@@ -100,6 +100,9 @@ func (g *Grammar) bytes(ranges ...byte) *Rule {
 	return g.intern(s, false)
 }
 
+// AnyByteBut matches one byte that is not this one.
+func (g *Grammar) AnyByteBut(b byte) *Rule { return g.bytes(0, b-1, b+1, 0xFF) }
+
 // Text matches just that text.
 func (g *Grammar) Text(text string) *Rule {
 	r := g.empty

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ebitengine/purego"
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
+	"github.com/hybridgroup/yzma/pkg/loader"
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/engine"
@@ -20,11 +21,29 @@ func loadLibrary(dir string) error {
 	if version, _, _ := strings.Cut(yzma.Version(), "-"); version != engine.Version {
 		return fmt.Errorf("%s holds llama.cpp %s, and dshfs needs %s; run dshfs setup", dir, version, engine.Version)
 	}
+	library, err := purego.Dlopen(loader.GetLibraryFilename(dir, "llama"), purego.RTLD_NOW)
+	if err != nil {
+		return err
+	}
+	purego.RegisterLibFunc(&llamaTokenize, library, "llama_tokenize")
 	yzma.LogSet(purego.NewCallback(complaints.add))
 	if err := yzma.Init(); err != nil || yzma.GGMLBackendDeviceByType(yzma.GGMLBackendDeviceTypeCPU) != 0 {
 		return err
 	}
 	return fmt.Errorf("%s has no backend for this CPU; run dshfs setup --build", dir)
+}
+
+// llamaTokenize is bound here because yzma's does all the work twice, once to learn the size.
+var llamaTokenize func(vocab yzma.Vocab, text string, length int32, tokens []engine.Token, room int32, addSpecial, parseSpecial bool) int32
+
+func tokenize(vocab yzma.Vocab, text string) []engine.Token {
+	for room := int32(len(text)/2 + 8); ; {
+		tokens := make([]engine.Token, room)
+		n := llamaTokenize(vocab, text, int32(len(text)), tokens, room, false, true)
+		if room = -n; n >= 0 {
+			return tokens[:n]
+		}
+	}
 }
 
 // complaints keeps llama.cpp's errors, since its functions fail without saying why.

@@ -11,8 +11,6 @@ import (
 	"os"
 	"runtime"
 
-	yzma "github.com/hybridgroup/yzma/pkg/llama"
-
 	"github.com/dshfs/dshfs/engine"
 )
 
@@ -80,9 +78,7 @@ func (s *service) Abort(step uint64, _ *bool) error {
 func (s *service) Tokenize(texts []string, tokens *[][]engine.Token) error {
 	*tokens = make([][]engine.Token, len(texts))
 	for i, text := range texts {
-		for _, token := range yzma.Tokenize(s.executor.vocab, text, false, true) {
-			(*tokens)[i] = append((*tokens)[i], engine.Token(token))
-		}
+		(*tokens)[i] = tokenize(s.executor.vocab, text)
 	}
 	return nil
 }

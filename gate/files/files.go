@@ -77,7 +77,7 @@ func Read(path string, most int64) (string, error) {
 	}
 	defer handle.Close()
 	if info, err := handle.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", cmp.Or(err, fault.New(fault.Invalid, "%s is a folder or a special file, not a plain one", path))
+		return "", cmp.Or(err, fault.Because("NOT_TEXT", fault.Invalid, "%s is a folder or a special file, not a plain one", path))
 	}
 	file, err := os.Open(reopened(handle))
 	if err != nil {
@@ -89,7 +89,7 @@ func Read(path string, most int64) (string, error) {
 	case int64(len(data)) > most:
 		return "", fault.OverLimit("%s is over the grant's max_read_size of %d bytes", path, most)
 	case bytes.IndexByte(data, 0) >= 0:
-		return "", fault.New(fault.Invalid, "%s is not UTF-8 text", path)
+		return "", fault.Because("NOT_TEXT", fault.Invalid, "%s is not UTF-8 text", path)
 	}
 	return string(data), err
 }

@@ -1,17 +1,15 @@
 // Package sandbox runs commands in bubblewrap.
 //
 // What will bite: no limit of processes holds for the host's root, so root's commands run as
-// nobody (asNobody). And a user has no cgroup to bound a tree of processes, so one is watched (watch.go).
+// nobody (root.go). And a user has no cgroup to bound a tree of processes, so one is watched (watch.go).
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -31,8 +29,9 @@ var environment = []string{
 
 // A layout is bubblewrap's command line, with the files that it refers to.
 type layout struct {
-	args  []string
-	files []*os.File
+	args    []string
+	files   []*os.File
+	covered []string
 }
 
 func (l *layout) add(args ...string) { l.args = append(l.args, args...) }
@@ -92,6 +91,7 @@ func (l *layout) hide(hidden, shown []string, writable bool) {
 		if !files.WithinAny(path, shown) || files.WithinAny(path, hidden[:i]) {
 			continue
 		}
+		l.covered = append(l.covered, path)
 		if info, err := os.Stat(path); err == nil && !info.IsDir() {
 			l.add("--ro-bind", os.DevNull, path)
 		} else if err == nil || writable && os.MkdirAll(path, 0o700) == nil {
@@ -120,19 +120,6 @@ func (l *layout) command() *exec.Cmd {
 		cmd = asNobody(slices.Concat(args, []string{"--cap-add", "CAP_DAC_OVERRIDE"}, l.args))
 	}
 	cmd.Dir, cmd.ExtraFiles = "/", l.files
-	return cmd
-}
-
-// asNobody runs bubblewrap as the root of a user namespace who is nobody outside it. The other
-// users are mapped too, so that one capability opens the granted paths as they are open to root.
-func asNobody(args []string) *exec.Cmd {
-	const nobody = 65534
-	ids := []syscall.SysProcIDMap{{ContainerID: 0, HostID: nobody, Size: 1}, {ContainerID: 1, HostID: 1, Size: nobody - 1}, {ContainerID: nobody, HostID: 0, Size: 1}}
-	program, err := exec.LookPath(args[0])
-	cmd := exec.Command("/bin/sh", slices.Concat([]string{"-c", `echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"`, "sh", program}, args[1:])...)
-	cmd.Err, cmd.SysProcAttr = cmp.Or(err, cmd.Err), &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWUSER, UidMappings: ids, GidMappings: ids, GidMappingsEnableSetgroups: true, Credential: &syscall.Credential{},
-	}
 	return cmd
 }
 

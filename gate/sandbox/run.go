@@ -102,7 +102,7 @@ func (s *Sandbox) run(parent context.Context, c Command) (Outcome, error) {
 
 	cmd, output := l.command(), &boundedOutput{most: c.Output, stop: stop}
 	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(environment, c.Env), output, output
-	if err := cmd.Start(); err != nil {
+	if err := startWithout(l.covered, cmd); err != nil {
 		return Outcome{}, err
 	}
 	l.close()

@@ -21,6 +21,7 @@ import (
 	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate/files"
 	"github.com/dshfs/dshfs/gate/sandbox"
 )
 
@@ -58,6 +59,12 @@ type link struct {
 	tools atomic.Pointer[[]Tool] // nil once they have changed
 }
 
+func (l *link) close() {
+	if <-l.ready; l.err == nil {
+		_ = l.session.Close()
+	}
+}
+
 func (s *Server) connected(ctx context.Context, patience time.Duration) (*link, error) {
 	s.mu.Lock()
 	if s.link == nil {
@@ -89,6 +96,14 @@ func (s *Server) supervise(l *link, patience time.Duration) {
 			}
 		},
 	})
+	if s.Config.Command != "" { // whose namespace would keep the daemon's mount, and so the daemon, from ending
+		go func() {
+			if files.AwaitUnmount(ctx, s.Sandbox.Hidden) {
+				cancel(nil)
+				l.close()
+			}
+		}()
+	}
 	transport, err := s.transport(l)
 	if err == nil {
 		l.session, err = client.Connect(ctx, transport, nil)
@@ -245,9 +260,7 @@ func (s *Server) Close() {
 	}
 	select {
 	case <-l.ready:
-		if l.err == nil {
-			_ = l.session.Close()
-		}
+		l.close()
 	default: // one that is still starting ends with the daemon
 	}
 }

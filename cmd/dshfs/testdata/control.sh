@@ -39,7 +39,7 @@ exec 3<&-
 cat $a/turns/1/output >/dev/null
 ctl a rewind 2 # which ended before turn 1, and still comes after it
 ask a >/dev/null
-has shortened $a/trace
+[[ $MODEL == server ]] || has shortened $a/trace # whose window is larger
 
 load slow 1900 'resources: {turn_timeout_ms: 20}'
 refused 'timed out' ask slow
@@ -52,9 +52,3 @@ has 'quota of 60 tokens is spent' dsh/agents/poor/error
 refused 'No space left' start poor
 ctl poor refill
 ask poor >/dev/null
-
-load small 8 'resources: {gpu_mem_mb: 1}'
-refused 'Message too long' ask small "$(printf '%0900d' 0)"
-has 'gpu_mem_mb of 1' dsh/agents/small/error
-for _ in 1 2 3 4 5; do ask small "$(printf '%0200d' 0)" >/dev/null; done
-same "$(grep gpu_mem_mb dsh/agents/small/quota)" 'gpu_mem_mb 1 1'

@@ -1,3 +1,4 @@
+# Local only.
 # Forks, rewinds and swaps go on from exactly the right context, on every kind of model.
 greedy='sampling: {temperature: 0, ignore_eos: true}
   context: {system_prompt: Some words that all of these agents begin with and share.}'

@@ -1,3 +1,4 @@
+# Local only.
 # Uninstalling leaves the system as it was found.
 mkdir -p checkout/{bin,scripts} root/{sbin,etc,usr/bin}
 cp "$TESTDATA/../../../scripts/install.sh" checkout/scripts

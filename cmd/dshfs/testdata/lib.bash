@@ -2,8 +2,8 @@
 set -eEuo pipefail
 trap 'echo "failed at ${BASH_SOURCE[0]:-}:$LINENO: $BASH_COMMAND (from line ${BASH_LINENO[0]:-})" >&2' ERR
 finish() {
-	for dir in dsh far; do fusermount3 -uz $dir 2>/dev/null || true; done
-	jobs -pr | xargs -r kill 2>/dev/null || true
+	for dir in dsh far far.*; do fusermount3 -uz $dir 2>/dev/null || true; done
+	{ jobs -pr && echo "${services_pid:-}"; } | xargs -r kill 2>/dev/null || true
 	flock -w 20 dshfs true
 }
 trap finish EXIT
@@ -55,7 +55,37 @@ eventually() {
 # listening PREFIX prints the newest address of that kind that a daemon has logged: '' for TLS, or plain:.
 listening() { grep -oP "listening address=\K${1}[0-9.]+:\d+" dshfs/dshfs.log | tail -n1; }
 
-daemon_pid() { value PPid: "/proc/$(value engine_pid dsh/status)/status"; }
+daemon_pid() { value pid dsh/status; }
 
 # halfway NAME lets a paused agent's queued turn begin its answer, and pauses it again.
 halfway() { ctl "$1" resume && begun "$1" && ctl "$1" pause; }
+
+# services starts the stand-ins of services.py at $site, and makes its model the default.
+services() {
+	exec {port}< <(exec python3 "$TESTDATA/services.py")
+	services_pid=$!
+	read -r -u "$port" site
+	export DSHFS_MODEL=http://$site/v1#scripted
+}
+
+configure() { mkdir -p config/dshfs && cat >config/dshfs/config.yaml; }
+
+# grant NAME GRANTS [MORE_SPEC] loads an agent that may also think.
+grant() {
+	cat <<<"{metadata: {name: $1}, spec: {capabilities: [{syscall: sys_llm_think}, $2], ${3:-}}}" >dsh/load
+}
+
+# call NAME SYSCALL ARGUMENTS has the scripted model make one call, and prints its result.
+call() { ask "$1" "[[[\"$2\", $3]]]"; }
+
+# says PATTERN COMMAND... wants the command to print that.
+says() { "${@:2}" >said && has "$1" said; }
+
+# audited NAME PATTERN wants that in the newest record of a call.
+audited() { grep -v SYSCALL=sys_llm_think "dsh/agents/$1/audit" | tail -n1 >record && has "$2" record; }
+
+is() { [[ $(<"dsh/agents/$1/state") == "$2" ]]; }
+gone() { ! pgrep -f "$1" >/dev/null; }
+next_approval() { eventually compgen -G "dsh/approvals/*" | head -n1; }
+
+[[ $MODEL == local ]] || services

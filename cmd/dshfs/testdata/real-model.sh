@@ -1,3 +1,4 @@
+# Local only.
 # The README's session, a conversation, and an engine that dies in the middle of an answer.
 dshfs adgen --input "$TESTDATA/../../../examples/assistant.yaml" --output assistant.adb
 dshfs mount dsh --model "$REAL_MODEL"

@@ -1,3 +1,4 @@
+# Local only.
 refused 'not a GGUF file' dshfs mount dsh --model "$TESTDATA/lib.bash"
 refused 'no such file' dshfs mount dsh --model missing.gguf
 head -c 100000 "$DSHFS_MODEL" >cut.gguf
