@@ -23,6 +23,9 @@ test: build
 
 FUZZTIME ?= 1m
 fuzz:
+	go test ./audit -run - -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./engine/chat -run - -fuzz FuzzCalls -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./engine/grammar -run - -fuzz FuzzSchema -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./adblob -run - -fuzz FuzzYAML -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./adblob -run - -fuzz FuzzBlob -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./fs/ninep -run - -fuzz FuzzRequests -fuzztime $(FUZZTIME) -fuzzminimizetime 100x

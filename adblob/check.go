@@ -115,14 +115,19 @@ func (r *Resources) check() *Problem {
 		"%.40q is not a period; write never, or at least 1s in s, m or h (not days), such as 30m or 24h", r.Period)
 }
 
-func (c *Capability) check(path string) *Problem {
+// CheckSyscall returns what is wrong with a syscall's name, or nil. It also lowers its case.
+func CheckSyscall(path string, name *string) *Problem {
 	var names []string
 	for _, s := range syscalls {
 		names = append(names, s.name)
 	}
+	return oneOf(path, "syscall", name, names)
+}
+
+func (c *Capability) check(path string) *Problem {
 	if problem := cmp.Or(
 		Refuse(c.Syscall == "", path+".syscall", "missing; name one, such as %s", Think),
-		oneOf(path+".syscall", "syscall", &c.Syscall, names),
+		CheckSyscall(path+".syscall", &c.Syscall),
 	); problem != nil {
 		return problem
 	}

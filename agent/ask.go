@@ -19,8 +19,8 @@ func (w *work) ask(ctx context.Context, name, prompt string) (string, error) {
 		return "", fault.New(fault.NotFound, "there is no agent named %s", name)
 	}
 	for _, asker := range append(t.waits.around(a, waitedOnBy), a) {
-		if err := t.checkCeiling(asker.Owner, other.Descriptor()); err != nil && asker.Owner != other.Owner {
-			return "", fault.New(fault.Denied, "%s may do more than the ceiling of the user who asks: %v", name, err)
+		if problem := t.gate.CheckAsking(asker.Owner, other.Owner, other.Descriptor()); problem != nil && asker.Owner != other.Owner {
+			return "", fault.New(fault.Denied, "%s may do more than the ceiling of the user who asks: %v", name, problem)
 		}
 	}
 	if !t.waits.begin(a, other) {

@@ -29,19 +29,19 @@ func (a *Agent) SetPaused(paused bool) error {
 }
 
 // SetPriority holds until the agent is loaded again.
-func (a *Agent) SetPriority(user uint32, priority int) error {
+func (a *Agent) SetPriority(priority int) error {
 	defer a.table.waits.relend(a)
 	return a.control(func(p *store.Progress) error {
 		p.Priority = priority
-		return a.table.checkCeiling(user, a.inForce(*p))
+		return a.table.checkCeiling(a.Owner, a.inForce(*p))
 	})
 }
 
 // SetQuantum holds until the agent is loaded again.
-func (a *Agent) SetQuantum(user uint32, quantum time.Duration) error {
+func (a *Agent) SetQuantum(quantum time.Duration) error {
 	return a.control(func(p *store.Progress) error {
 		p.Quantum = quantum
-		return a.table.checkCeiling(user, a.inForce(*p))
+		return a.table.checkCeiling(a.Owner, a.inForce(*p))
 	})
 }
 

@@ -17,12 +17,12 @@ const mostObjections = 2
 var codeFence = regexp.MustCompile("(?s)^```[a-zA-Z]*\\s*(.*?)\\s*```$")
 
 // judge returns the step that a reply is, or nil if it is the answer, which its readers then have.
-func (w *work) judge(result model.Result, streamed bool) (*chat.Step, error) {
+func (w *work) judge(result model.Result, tools []chat.Tool, streamed bool) (*chat.Step, error) {
 	step := &chat.Step{Remark: result.Remark, Calls: result.Calls}
 	answer, unfit := w.fitSchema(result.Remark)
 	unreadable := false
-	if step.Calls == nil && !streamed && (w.schema == nil || unfit != nil) {
-		if step.Calls, unreadable = chat.StrayCalls(step.Remark); step.Calls != nil {
+	if step.Calls == nil && tools != nil && (w.schema == nil || unfit != nil) {
+		if step.Calls, unreadable = chat.StrayCalls(step.Remark, tools); step.Calls != nil {
 			step.Remark = "" // the conversation shows them as they should have been written
 		}
 	}

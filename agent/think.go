@@ -29,7 +29,7 @@ func (w *work) think(ctx context.Context, limits gate.ThinkLimits) (answered boo
 	}
 	var step *chat.Step
 	if err == nil {
-		step, err = w.judge(result, reply.streams)
+		step, err = w.judge(result, tools, reply.streams)
 	}
 	w.noteThink(err, began, result)
 	if err != nil || step == nil {

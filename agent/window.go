@@ -39,7 +39,7 @@ func exchangeOf(turn store.Turn) exchange {
 }
 
 // fit prepares the turn's context, and returns how many tokens of the reply there is room for. If
-// it must, it shortens the results of old turns, drops old turns, and shortens this turn's results.
+// it must, it shortens old results, then drops old turns, and at last shortens the newest results.
 func (w *work) fit(tools []chat.Tool, maxTokens int) (c model.Context, room int, err error) {
 	length := func(history []exchange) int {
 		var prepareErr error
@@ -52,15 +52,17 @@ func (w *work) fit(tools []chat.Tool, maxTokens int) (c model.Context, room int,
 		for i := range old {
 			old[i].Steps = shorten(old[i].Steps, shortResult, &results)
 		}
-		// Every cut loses the cache from there on, so one cut makes room for many turns.
-		bare := length(nil)
-		drop := sort.Search(len(old), func(drop int) bool { return length(old[drop:]) <= (bare+limit)/2 })
-		w.history = old[drop:]
-		if last := len(w.Steps) - 1; length(w.history) > limit && last >= 0 {
+		last, drop := max(0, len(w.Steps)-1), 0
+		if length(old) > limit {
 			copy(w.Steps, shorten(w.Steps[:last], shortResult, &results))
-			for size := mostPart / 2; length(w.history) > limit && size >= shortResult; size /= 2 {
-				copy(w.Steps[last:], shorten(w.Steps[last:], size, &results))
-			}
+		}
+		if length(old) > limit { // every cut loses the cache from there on, so one cut makes room for many turns
+			bare := length(nil)
+			drop = sort.Search(len(old), func(drop int) bool { return length(old[drop:]) <= (bare+limit)/2 })
+		}
+		w.history = old[drop:]
+		for size := mostPart / 2; length(w.history) > limit && w.Steps != nil && size >= shortResult; size /= 2 {
+			copy(w.Steps[last:], shorten(w.Steps[last:], size, &results))
 		}
 		if details := []any{"dropped_turns", drop, "shortened_results", results}; c.Tokens < min(before, w.window) {
 			if drop > 0 {

@@ -162,7 +162,7 @@ func (w *work) recall() (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.usage, w.usage.meter.Memory = w.usage, &a.memory
-	if w.descriptor = a.descriptor; !a.descriptor.KeepsHistory() || a.progress.Head == 0 {
+	if w.descriptor = a.inForce(a.progress); !a.descriptor.KeepsHistory() || a.progress.Head == 0 {
 		return nil
 	}
 	if a.conversation == nil {

@@ -64,15 +64,17 @@ func IsRemote(ref string) bool {
 	return strings.HasPrefix(ref, "http://") || strings.HasPrefix(ref, "https://")
 }
 
-// DefaultDir holds config.yaml.
-func DefaultDir() string {
+func defaultFile() string {
 	base, _ := os.UserConfigDir()
-	return filepath.Join(cmp.Or(base, "/etc"), "dshfs")
+	return filepath.Join(cmp.Or(base, "/etc"), "dshfs", "config.yaml")
 }
+
+// DefaultPaths returns the default file's folder, and the file too, since it may be a link to elsewhere.
+func DefaultPaths() []string { return []string{filepath.Dir(defaultFile()), defaultFile()} }
 
 // Load reads a file, or with "" the default one if it exists.
 func Load(path string) (*File, error) {
-	f, name := &File{}, cmp.Or(path, filepath.Join(DefaultDir(), "config.yaml"))
+	f, name := &File{}, cmp.Or(path, defaultFile())
 	data, err := os.ReadFile(name)
 	if err != nil && (path != "" || !errors.Is(err, os.ErrNotExist)) {
 		return nil, fmt.Errorf("can't read the configuration: %w", err)
@@ -96,6 +98,9 @@ func (f *File) read(data []byte) error {
 	if err := decoder.Decode(f); err != nil && !errors.Is(err, io.EOF) {
 		message := unknownField.ReplaceAllString(quotedValue.ReplaceAllString(err.Error(), ""), "there is no field $1 here (names are case-sensitive);")
 		return errors.New(strings.TrimSuffix(strings.Join(strings.Fields(strings.TrimPrefix(message, "yaml: unmarshal errors:")), " "), ";"))
+	}
+	if rest := new(any); decoder.Decode(rest) == nil && *rest != nil {
+		return errors.New("a second document begins; remove the --- before it")
 	}
 	return cmp.Or(f.checkSecrets(), f.checkServers(), f.checkModels(), f.checkUsers())
 }
@@ -127,7 +132,7 @@ func (f *File) checkSecrets() error {
 		return fmt.Errorf("secrets: %w", err)
 	}
 	for name, value := range f.Secrets {
-		if !secretName.MatchString(name) || len(strings.TrimSpace(value)) < shortest {
+		if f.Secrets[name] = strings.TrimSpace(value); !secretName.MatchString(name) || len(f.Secrets[name]) < shortest {
 			return fmt.Errorf("secrets: %q needs a name fit for an environment variable, and a value of at least %d characters", name, shortest)
 		}
 	}

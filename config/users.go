@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/dshfs/dshfs/adblob"
 )
 
 // A Ceiling is the most that a user's descriptors may ask for. Its zero value allows thinking on the default model.
@@ -48,6 +50,11 @@ func (f *File) checkUsers() error {
 		}
 		if i := slices.IndexFunc(c.Paths, func(path string) bool { return !filepath.IsAbs(path) }); i >= 0 {
 			err = fmt.Errorf("%q: the path %q is not absolute", name, c.Paths[i])
+		}
+		for i := range c.Syscalls {
+			if problem := adblob.CheckSyscall(name, &c.Syscalls[i]); problem != nil {
+				err = problem
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("users: %w", err)

@@ -82,7 +82,7 @@ func (d *Daemon) start() (err error) {
 	if err := d.startMetrics(); err != nil {
 		return err
 	}
-	d.gate = gate.New(c.File, slices.Concat(c.OwnPaths, []string{c.State, config.DefaultDir()}), c.OwnPorts)
+	d.gate = gate.New(c.File, slices.Concat(c.OwnPaths, []string{c.State}, config.DefaultPaths()), c.OwnPorts)
 	d.Agents, err = agent.Open(d.store, d.models, d.gate, d.registry)
 	return err
 }

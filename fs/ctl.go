@@ -22,15 +22,13 @@ type action func(a *agent.Agent, user uint32, argument string) error
 const anyone, owner = false, true
 
 var verbs = []verb{
-	{"cancel", "[N]", "end turn N, or all that are running or queued", anyone,
-		numbered("cancel", agent.Range{Least: 1, Most: math.MaxInt32}, func(a *agent.Agent, _ uint32, n int) error { return a.Cancel(n) })},
+	{"cancel", "[N]", "end turn N, or all that are running or queued", anyone, numbered("cancel", agent.Range{Least: 1, Most: math.MaxInt32}, (*agent.Agent).Cancel)},
 	{"pause", "", "stop at the present token", anyone, bare(func(a *agent.Agent) error { return a.SetPaused(true) })},
 	{"resume", "", "go on from there", anyone, bare(func(a *agent.Agent) error { return a.SetPaused(false) })},
 	{"kill", "", "end all turns and take no more", owner, bare((*agent.Agent).Kill)},
 	{"refill", "", "zero what quotas have used, and revive", owner, bare((*agent.Agent).Refill)},
 	{"reset", "", "forget the conversation", anyone, bare(func(a *agent.Agent) error { return a.Rewind(0) })},
-	{"rewind", "N", "the conversation as it was after turn N", anyone,
-		numbered("rewind", agent.Range{Most: math.MaxInt32}, func(a *agent.Agent, _ uint32, n int) error { return a.Rewind(n) })},
+	{"rewind", "N", "the conversation as it was after turn N", anyone, numbered("rewind", agent.Range{Most: math.MaxInt32}, (*agent.Agent).Rewind)},
 	{"fork", "NAME", "make a copy that shares the cache", anyone, (*agent.Agent).Fork},
 	{"priority", "N", "-10 to 10; higher goes first", owner, numbered("priority", agent.PriorityRange, (*agent.Agent).SetPriority)},
 	{"quantum", "NS", "the longest step of the engine while it runs", owner, numbered("quantum", agent.QuantumRange, (*agent.Agent).SetQuantum)},
@@ -41,16 +39,16 @@ func bare(act func(*agent.Agent) error) action {
 }
 
 // numbered passes 0 for an argument that was left out.
-func numbered[T int | time.Duration](name string, r agent.Range, act func(*agent.Agent, uint32, T) error) action {
-	return func(a *agent.Agent, user uint32, argument string) error {
+func numbered[T int | time.Duration](name string, r agent.Range, act func(*agent.Agent, T) error) action {
+	return func(a *agent.Agent, _ uint32, argument string) error {
 		if argument == "" {
-			return act(a, user, 0)
+			return act(a, 0)
 		}
 		n, err := r.Parse(name, argument)
 		if err != nil {
 			return err
 		}
-		return act(a, user, T(n))
+		return act(a, T(n))
 	}
 }
 

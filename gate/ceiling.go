@@ -5,6 +5,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/adblob"
@@ -59,4 +60,18 @@ func (g *Gate) CheckCeiling(user uint32, d *adblob.Descriptor) *adblob.Problem {
 			)
 		}),
 	)
+}
+
+// namedHosts returns those of a grant that a user's agent may reach at private addresses.
+func (g *Gate) namedHosts(user uint32, c *adblob.Capability) []string {
+	return slices.DeleteFunc(slices.Clone(c.Hosts), func(host string) bool {
+		return strings.HasPrefix(host, "*") || !IsAdmin(user) && !slices.Contains(g.config.Ceilings[user].Hosts, host)
+	})
+}
+
+// CheckAsking refuses another user's agent that may do more than the asker's own could.
+func (g *Gate) CheckAsking(asker, owner uint32, d *adblob.Descriptor) *adblob.Problem {
+	return cmp.Or(g.CheckCeiling(asker, d), eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
+		return refuseAny(at+".hosts", g.namedHosts(owner, c), func(host string) bool { return !slices.Contains(g.namedHosts(asker, c), host) }, overCeiling)
+	}))
 }

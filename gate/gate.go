@@ -46,7 +46,7 @@ func New(c *config.File, ownPaths []string, ownPorts []uint16) *Gate {
 	}
 	var pairs []string
 	for _, name := range slices.SortedFunc(maps.Keys(c.Secrets), func(a, b string) int { return len(c.Secrets[b]) - len(c.Secrets[a]) }) {
-		pairs = append(pairs, strings.TrimSpace(c.Secrets[name]), "[secret "+name+"]")
+		pairs = append(pairs, c.Secrets[name], "[secret "+name+"]")
 	}
 	g.redactor = strings.NewReplacer(pairs...)
 	return g

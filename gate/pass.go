@@ -180,11 +180,7 @@ func (c *Call) Run(ctx context.Context) (result string, err error) {
 
 func (c *Call) guard() *web.Guard {
 	p := c.pass
-	g := &web.Guard{Hosts: c.grant.Hosts, Named: c.grant.Hosts, OwnPorts: p.gate.ownPorts, Patience: p.gate.silence(), Spend: p.account.SpendBytes}
-	if !IsAdmin(p.owner) {
-		g.Named = slices.DeleteFunc(slices.Clone(g.Named), func(host string) bool { return !slices.Contains(p.gate.config.Ceilings[p.owner].Hosts, host) })
-	}
-	return g
+	return &web.Guard{Hosts: c.grant.Hosts, Named: p.gate.namedHosts(p.owner, c.grant), OwnPorts: p.gate.ownPorts, Patience: p.gate.silence(), Spend: p.account.SpendBytes}
 }
 
 func cost(f audit.Fields, bytes int64) audit.Fields {

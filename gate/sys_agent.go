@@ -40,5 +40,5 @@ func agentScope(_ *Pass, grants []*adblob.Capability) string {
 }
 
 func askForms(_ *Pass, grant *adblob.Capability) []form {
-	return []form{{"agent": matching(globRegexp(`[\w.-]*`, grant.Agents...))}}
+	return []form{{"agent": matching(globRegexp(`[\w.-]*`, grant.Agents...)), "prompt": matching(`[^\s\x00-\x20\x{85}\x{a0}](?s:.*)`)}}
 }

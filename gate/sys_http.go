@@ -5,7 +5,6 @@ import (
 	"context"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -92,12 +91,16 @@ func getForms(_ *Pass, grant *adblob.Capability) []form {
 		if strings.Contains(host, ":") {
 			host = "[" + host + "]"
 		}
-		anyPort := map[string]string{"": `(:[1-9][0-9]{0,3}|:[1-5][0-9]{4})?`, "80": "(:80)?", "443": "(:443)?"}
-		options = append(options, globRegexp(`[a-z0-9][a-z0-9.-]*`, host)+cmp.Or(anyPort[port], ":"+regexp.QuoteMeta(port)))
+		host = "://" + globRegexp(`[a-z0-9][a-z0-9.-]*`, host)
+		if port == "" {
+			options = append(options, "https?"+host+`(:[1-9][0-9]{0,3}|:[1-5][0-9]{4}|:6[0-5][0-9]{3})?`)
+		} else {
+			options = append(options, cmp.Or(map[string]string{"80": "http" + host, "443": "https" + host}[port], "https?"+host+":"+port))
+		}
 	}
 	const path = `(/([^\x00-\x20\x7f"%<>\\]|%(0[1-9a-fA-F]|[1-9a-fA-F][0-9a-fA-F]))*)?`
 	return []form{{
-		"url":        matching("https?://(" + strings.Join(options, "|") + ")" + path),
+		"url":        matching("(" + strings.Join(options, "|") + ")" + path),
 		"timeout_ms": {Type: "integer", Minimum: new(float64(leastTimeoutMS)), Maximum: new(float64(valueOr(grant.Limits[adblob.MaxTimeoutMS], defaultMaxTimeoutMS)))},
 	}}
 }

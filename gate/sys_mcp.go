@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -37,12 +38,16 @@ func (p *Pass) gatherOffers(ctx context.Context) {
 	}
 	p.offers = []offer{}
 	var down []offer
+	listings := map[string]func() ([]servers.Tool, error){} // once a server, or a failure could hand a tool to a later grant
 	for _, grant := range p.grants(adblob.MCPCall) {
 		patterns := grant.Tools
 		if patterns == nil {
 			patterns = []string{"*"}
 		}
-		tools, err := p.gate.servers[grant.Server].Tools(ctx, p.gate.silence())
+		if listings[grant.Server] == nil {
+			listings[grant.Server] = sync.OnceValues(func() ([]servers.Tool, error) { return p.gate.servers[grant.Server].Tools(ctx, p.gate.silence()) })
+		}
+		tools, err := listings[grant.Server]()
 		for i := 0; err != nil && i < len(patterns); i++ {
 			down = append(down, offer{name: patterns[i], grant: grant, down: err})
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"regexp"
@@ -51,6 +50,7 @@ type completion struct {
 	reply   *chat.Reply
 	text    strings.Builder
 	bytes   int
+	unread  []chunk     // that came during a pause
 	calls   map[int]int // from the server's index to result.Calls
 	callIDs map[int]string
 	finish  string
@@ -65,7 +65,7 @@ func newCompletion(seat *remoteSeat, request *Request) *completion {
 	return c
 }
 
-func (c *completion) run(ctx context.Context) error {
+func (c *completion) receive(ctx context.Context) error {
 	r := c.seat.model
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -86,46 +86,74 @@ func (c *completion) run(ctx context.Context) error {
 	})
 
 	var response *http.Response
-	err := r.client.Post(ctx, "chat/completions", r.body(c.request, c.seat.priority.Load()), &response, attempt) //nolint:bodyclose // the stream does
+	post := func() error {
+		return r.client.Post(ctx, "chat/completions", r.body(c.request, c.seat.priority.Load()), &response, attempt)
+	}
+	err := post()
+	if refusal, ok := errors.AsType[*openai.Error](err); ok && c.request.NoReasoning && aboutReasoning.MatchString(refusal.Message) {
+		r.alwaysReasons.Store(true)
+		err = post()
+	}
 	stream := ssestream.NewStream[chunk](ssestream.NewDecoder(response), err)
 	defer stream.Close()
 	for err == nil && stream.Next() {
-		silence.Stop()
-		err = c.seat.unpaused(ctx, func() error { return c.take(stream.Current()) })
 		silence.Reset(patience)
+		const mostBytesPerToken = 256
+		if c.bytes += 1 + stream.Current().size(); c.bytes > mostBytesPerToken*c.request.MaxTokens {
+			return errors.New("it sends far more than max_tokens")
+		}
+		c.unread = append(c.unread, stream.Current())
+		_, err = c.seat.unlessPaused(c.takeUnread)
 	}
+	return cmp.Or(context.Cause(ctx), err, stream.Err())
+}
+
+func (c *completion) conclude(err error) (Result, error) {
 	c.reply.Close()
-	c.result.Remark, c.result.Ended = c.text.String(), c.finish != "length"
-	switch err = cmp.Or(context.Cause(ctx), err, stream.Err()); {
+	c.result.Remark, c.result.Ended = c.text.String(), c.finish == "stop" || c.finish == "tool_calls"
+	switch {
+	case err != nil && c.result.Written == 0 && overWindow.MatchString(explain(err)):
+		err = ErrWindow
 	case err != nil:
-		return r.failure(err)
 	case c.finish == "":
-		return r.failure(errors.New("the stream ended before the answer did"))
-	case c.finish != "stop" && c.finish != "length" && c.finish != "tool_calls":
-		return r.failure(errors.New("it gave the answer up: " + c.finish))
+		err = errors.New("the stream ended before the answer did; see its log")
+	case !c.result.Ended && c.finish != "length":
+		err = errors.New("it gave the answer up: " + c.finish)
+	default:
+		return c.result, nil
 	}
-	return nil
+	return c.result, c.seat.model.failure(err)
+}
+
+func (c chunk) size() (bytes int) {
+	for _, choice := range c.Choices {
+		delta := choice.Delta
+		bytes += len(delta.Content) + len(delta.Refusal) + max(len(delta.ReasoningContent), len(delta.Reasoning))
+		for _, part := range delta.ToolCalls {
+			bytes += 1 + len(part.Function.Name) + len(part.Function.Arguments)
+		}
+	}
+	return bytes
+}
+
+func (c *completion) takeUnread() (err error) {
+	for i := 0; err == nil && i < len(c.unread); i++ {
+		err = c.take(c.unread[i])
+	}
+	c.unread = c.unread[:0]
+	return err
 }
 
 func (c *completion) take(chunk chunk) error {
-	const mostBytesPerToken = 256
 	for _, choice := range chunk.Choices {
 		delta := choice.Delta
-		reasoning, text := cmp.Or(delta.ReasoningContent, delta.Reasoning), delta.Content+delta.Refusal
-		size := len(reasoning) + len(text)
-		for _, part := range delta.ToolCalls {
-			size += 1 + len(part.Function.Name) + len(part.Function.Arguments)
-		}
-		if c.bytes += size; c.bytes > mostBytesPerToken*c.request.MaxTokens {
-			return errors.New("it sends far more than max_tokens")
-		}
-		if size > 0 { // a chunk is usually one token, and the usage puts the sum right
+		if chunk.size() > 0 { // a chunk is usually one token, and the usage puts the sum right
 			if err := c.result.spend(c.request, 1); err != nil {
 				return err
 			}
 		}
-		c.request.Reasoning(reasoning)
-		c.reply.Write(text)
+		c.request.Reasoning(cmp.Or(delta.ReasoningContent, delta.Reasoning))
+		c.reply.Write(delta.Content + delta.Refusal)
 		for _, part := range delta.ToolCalls {
 			// Some servers give every call the same index.
 			if _, known := c.calls[part.Index]; !known || part.Function.Name != "" && part.ID != "" && part.ID != c.callIDs[part.Index] {
@@ -149,20 +177,27 @@ func (c *completion) take(chunk chunk) error {
 // ErrWindow means that a server found a context too long.
 var ErrWindow = fault.New(fault.TooLong, "the context is over the server's window; shorten the prompt, or set window_tokens for the model in the configuration")
 
-var overWindow = regexp.MustCompile(`(?i)context[ _](length|size|window)|maximum model length|maximum allowed length`)
+var (
+	overWindow     = regexp.MustCompile(`(?is)^400 .*(context[ _](length|size|window)|maximum (model|allowed) length)|(context length|maximum allowed length).*"code": ?400`)
+	aboutReasoning = regexp.MustCompile(`(?i)reasoning.effort|chat_template`)
+)
+
+// explain returns what a server said, which the client's error leaves out.
+func explain(err error) string {
+	refusal, ok := errors.AsType[*openai.Error](err)
+	if !ok {
+		return err.Error()
+	}
+	_, body, _ := strings.Cut(string(refusal.DumpResponse(true)), "\r\n\r\n")
+	return refusal.Response.Status + ": " + cmp.Or(refusal.Message, body)
+}
 
 // failure words an error of the server's, without the key that some servers echo.
 func (r *Remote) failure(err error) error {
 	if own, ok := errors.AsType[*fault.Error](err); ok {
 		return own
 	}
-	cause := err.Error()
-	if refusal, ok := errors.AsType[*openai.Error](err); ok {
-		body, _ := io.ReadAll(io.LimitReader(refusal.Response.Body, 4096))
-		if cause = refusal.Response.Status + ": " + cmp.Or(refusal.Message, string(body)); refusal.StatusCode == http.StatusBadRequest && overWindow.Match(body) {
-			return ErrWindow
-		}
-	}
+	cause := explain(err)
 	if r.APIKey != "" {
 		cause = strings.ReplaceAll(cause, r.APIKey, "[key]")
 	}

@@ -25,6 +25,7 @@ const (
 	defaultMaxRequests = 256
 	defaultWindow      = 32 << 10
 	retries            = 4
+	ollamaPort         = "11434"
 	openAIHost         = "api.openai.com"
 
 	// A server tells its counts only afterwards. English takes about four bytes a token; code and JSON take fewer.
@@ -41,6 +42,7 @@ type Remote struct {
 	turnstile *sched.Turnstile
 
 	patience, requests atomic.Int64
+	alwaysReasons      atomic.Bool // or never: it has refused the fields that turn reasoning off
 }
 
 // NewRemote doesn't call the server, so the daemon starts while that is down.
@@ -52,6 +54,9 @@ func NewRemote(m config.Model) (*Remote, error) {
 	r := &Remote{Model: m, base: base, name: base.Fragment, transport: http.DefaultTransport.(*http.Transport).Clone()}
 	base.Fragment, r.MaxRequests = "", cmp.Or(m.MaxRequests, defaultMaxRequests)
 	r.turnstile, r.transport.MaxIdleConnsPerHost, r.transport.MaxIdleConns = sched.NewTurnstile(int(r.MaxRequests)), int(r.MaxRequests), 0
+	if base.Port() == ollamaPort { // which drops what doesn't fit and says nothing, so its least default is assumed
+		r.Model.Window = cmp.Or(m.Window, 4096)
+	}
 	if base.Scheme == "https" && base.Host == openAIHost {
 		r.APIKey = cmp.Or(r.APIKey, os.Getenv("OPENAI_API_KEY"))
 	}
@@ -139,36 +144,37 @@ func (s *remoteSeat) Configure(settings Settings) {
 
 func (s *remoteSeat) Holding() (time.Duration, int) { return time.Duration(s.used.Load()), 0 }
 
-// unpaused does something once the seat is not paused. Meanwhile the server's stream waits in its connection.
-func (s *remoteSeat) unpaused(ctx context.Context, do func() error) error {
+// unlessPaused does something now, or else returns what is closed when the pause ends.
+func (s *remoteSeat) unlessPaused(do func() error) (resumed <-chan struct{}, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.resumed != nil && ctx.Err() == nil {
-		resumed := s.resumed
-		s.mu.Unlock()
-		select {
-		case <-resumed:
-		case <-ctx.Done():
-		}
-		s.mu.Lock()
+	if s.resumed != nil {
+		return s.resumed, nil
 	}
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
-	return do()
+	return nil, do()
 }
 
+// Think receives the whole reply even during a pause, so that a paused agent keeps no place at the server.
 func (s *remoteSeat) Think(ctx context.Context, request Request) (Result, error) {
+	c := newCompletion(s, &request)
 	leave, err := s.visitor.Enter(ctx)
-	defer leave()
-	if err != nil {
-		return Result{}, err
+	if began := time.Now(); err == nil {
+		s.model.requests.Add(1)
+		err = c.receive(ctx)
+		s.model.requests.Add(-1)
+		c.result.EngineTime = time.Since(began)
+		s.used.Add(int64(c.result.EngineTime))
 	}
-	s.model.requests.Add(1)
-	defer s.model.requests.Add(-1)
-	began, c := time.Now(), newCompletion(s, &request)
-	err = c.run(ctx)
-	c.result.EngineTime = time.Since(began)
-	s.used.Add(int64(c.result.EngineTime))
-	return c.result, err
+	leave()
+	for err == nil && len(c.unread) > 0 {
+		var resumed <-chan struct{}
+		if resumed, err = s.unlessPaused(c.takeUnread); resumed != nil {
+			select {
+			case <-resumed:
+			case <-ctx.Done():
+				err = context.Cause(ctx)
+			}
+		}
+	}
+	return c.conclude(err)
 }

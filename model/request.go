@@ -28,8 +28,8 @@ func (r *Remote) body(request *Request, priority int64) object {
 	set(sampling.TopK != nil, "top_k", sampling.TopK)
 	set(sampling.Seed != nil, "seed", sampling.Seed)
 	set(sampling.IgnoreEOS, "ignore_eos", true)
-	set(request.NoReasoning, "reasoning_effort", "none")
-	set(request.NoReasoning && r.base.Host != openAIHost, "chat_template_kwargs", object{"enable_thinking": false})
+	set(request.NoReasoning && !r.alwaysReasons.Load(), "reasoning_effort", "none")
+	set(request.NoReasoning && !r.alwaysReasons.Load() && r.base.Host != openAIHost, "chat_template_kwargs", object{"enable_thinking": false})
 	set(r.Priority == "vllm", "priority", -priority) // where lower goes first
 	set(r.Priority == "sglang", "priority", priority)
 

@@ -179,6 +179,8 @@ func (t *Tx) exec(query string, args ...any) error {
 	statement, err := t.store.prepared(query)
 	if err == nil {
 		_, err = t.tx.Stmt(statement).Exec(args...)
+	} else { // it is prepared on another connection, which doesn't see the tables of a migration in progress
+		_, err = t.tx.Exec(query, args...)
 	}
 	return err
 }

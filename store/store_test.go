@@ -109,3 +109,32 @@ func TestANewerDatabaseIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// testdata has a state folder of each released version.
+func TestVersion1OpensWhole(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	s, err := Open(dir, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	agents, agentsErr := s.Agents()
+	turns, turnsErr := s.Conversation(1, 2)
+	queued, queuedErr := s.QueuedTurns(1)
+	policy, policyErr := s.Setting("sched_policy")
+	if err := errors.Join(agentsErr, turnsErr, queuedErr, policyErr); err != nil {
+		t.Fatal(err)
+	}
+	if len(agents) != 1 || !agents[0].Paused || agents[0].Tokens == 0 || len(turns) != 2 || turns[1].Output == "" || len(queued) != 1 || queued[0].Prompt != "Three." || policy != "2" {
+		t.Errorf("%+v\n%+v\n%+v\n%s", agents, turns, queued, policy)
+	}
+	mustWrite(t, s, func(tx *Tx) error {
+		return tx.Audit(audit.Actor{ID: 1, Owner: uint32(os.Getuid())}.Record("new", nil, nil))
+	})
+	if text, records := readAudit(t, s, WholeAudit); records != 4 || !strings.Contains(text, "AD=0x00000002 SYSCALL=sys_llm_think STATUS=FAILURE REASON=TOO_LONG") {
+		t.Errorf("the audit, with that of a removed agent, is\n%s", text)
+	}
+}

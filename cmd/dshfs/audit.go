@@ -21,7 +21,7 @@ type auditCommand struct {
 	Follow  bool          `short:"f" help:"Wait for more records."`
 	Verify  bool          `help:"Check the hash chains, and print only the outcome."`
 	JSON    bool          `help:"Write JSON lines with the field names of the Elastic Common Schema."`
-	Bulk    bool          `help:"The same, each after an action for Elasticsearch's _bulk."`
+	Bulk    bool          `help:"The same, each after an action for Elasticsearch's /INDEX/_bulk."`
 	Agent   string        `placeholder:"NAME|ID" group:"Filters"`
 	Syscall string        `placeholder:"NAME" group:"Filters"`
 	Status  string        `enum:",success,failure,SUCCESS,FAILURE" default:"" placeholder:"success|failure" group:"Filters"`

@@ -46,7 +46,7 @@ func spell(text string) (tokens []engine.Token) {
 	return tokens
 }
 
-func format(t *testing.T, template string) *Format {
+func format(t testing.TB, template string) *Format {
 	v := engine.Vocabulary{Template: template, Control: []engine.Token{imStart, imEnd}, Added: []engine.Token{think, endThink, table}, Ends: []engine.Token{imEnd}, BOS: -1, EOS: imEnd}
 	for b := range 256 {
 		v.Pieces = append(v.Pieces, string([]byte{byte(b)}))

@@ -82,13 +82,13 @@ func (l *layout) show(c *Command, hidden []string) error {
 	l.hide(hidden, slices.Concat(system, paths), !c.ReadOnly)
 	l.add("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--size", size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev")
 	l.add("--remount-ro", "/", "--chdir", c.dir())
-	return nil
+	return l.filter()
 }
 
 // hide covers what would show of some paths. One that is missing is covered too, if it could be made.
 func (l *layout) hide(hidden, shown []string, writable bool) {
-	for i, path := range hidden {
-		if !files.WithinAny(path, shown) || files.WithinAny(path, hidden[:i]) {
+	for _, path := range hidden {
+		if !files.WithinAny(path, shown) {
 			continue
 		}
 		l.covered = append(l.covered, path)

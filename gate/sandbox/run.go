@@ -24,10 +24,15 @@ type Sandbox struct {
 	works atomic.Bool
 }
 
-// hidden adds every mount of dshfs, since one that is attached leads back to a daemon too. Folders come before what is in them.
-func (s *Sandbox) hidden() []string {
+// hidden adds every mount of dshfs, since one that is attached leads back to a daemon too, and leaves out what lies within another.
+func (s *Sandbox) hidden() (outermost []string) {
 	mounts, _ := files.Mounts()
-	return slices.Sorted(slices.Values(append(mounts, s.Hidden...)))
+	for _, path := range slices.Sorted(slices.Values(append(mounts, s.Hidden...))) {
+		if !files.WithinAny(path, outermost) {
+			outermost = append(outermost, path)
+		}
+	}
+	return outermost
 }
 
 // A Command is what to run, and with what.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/fault"
 )
@@ -62,7 +63,8 @@ func watch(ctx context.Context, stop context.CancelCauseFunc, cmd *exec.Cmd, c *
 			note(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime(), 0)
 			return cpu
 		case <-tick.C:
-			note(usage(cmd.Process.Pid))
+			cpuNow, memoryNow := usage(cmd.Process.Pid)
+			note(cpuNow, memoryNow+inFiles(cmd.Process.Pid, c.Memory))
 		case <-ending:
 			ending = nil
 		}
@@ -92,6 +94,20 @@ func children(pid int) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// inFiles returns the memory that a sandbox's own file systems hold. Their size tells them from the host's, which it sees as it starts.
+func inFiles(bubblewrap int, size int64) (bytes int64) {
+	for _, first := range children(bubblewrap) {
+		for _, dir := range []string{"tmp", "dev/shm"} {
+			var s unix.Statfs_t
+			if unix.Statfs(fmt.Sprintf("/proc/%d/root/%s", first, dir), &s) == nil && s.Type == unix.TMPFS_MAGIC && int64(s.Blocks)*s.Bsize == size {
+				const inodeBytes = 1024
+				bytes += int64(s.Blocks-s.Bfree)*s.Bsize + int64(s.Files-s.Ffree)*inodeBytes
+			}
+		}
+	}
+	return bytes
 }
 
 // usage adds up a process and all below it. It reads parents first, so that none that is reaped meanwhile counts twice.

@@ -162,7 +162,11 @@ func (h withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
 			request.Header.Set(name, value)
 		}
 	}
-	return http.DefaultTransport.RoundTrip(request)
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err == nil && request.Method == http.MethodPost { // the library bounds only lines and events
+		response.Body = http.MaxBytesReader(nil, response.Body, mcp.DefaultMaxLineLength)
+	}
+	return response, err
 }
 
 func silent(patience time.Duration) error {

@@ -1,18 +1,12 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
-
-	markdown "github.com/JohannesKaufmann/html-to-markdown/v2"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
-	"golang.org/x/net/html/charset"
 
 	"github.com/dshfs/dshfs/fault"
 )
@@ -54,24 +48,4 @@ func (g *Guard) Get(ctx context.Context, address string, most int64) (page Page,
 		return page, fault.New(fault.Failed, "the server answered %d %s: %.300s", page.Status, http.StatusText(page.Status), page.Text)
 	}
 	return page, err
-}
-
-func readable(ctx context.Context, body []byte, contentType, address string) (string, error) {
-	found := http.DetectContentType(body)
-	if !strings.HasPrefix(found, "text/") {
-		return "", fault.New(fault.Failed, "the page is %s, not text", found)
-	}
-	if contentType != "" && !strings.Contains(contentType, "charset") && !strings.Contains(contentType, "html") {
-		contentType += "; charset=utf-8" // as JSON must be
-	}
-	decoded, err := charset.NewReader(bytes.NewReader(body), contentType)
-	if err != nil {
-		return "", nil //nolint:nilerr // only an empty body fails
-	}
-	if strings.Contains(cmp.Or(contentType, found), "html") {
-		body, err = markdown.ConvertReader(decoded, converter.WithDomain(address), converter.WithContext(ctx))
-	} else {
-		body, err = io.ReadAll(decoded)
-	}
-	return string(body), err
 }

@@ -3,6 +3,7 @@ dshfs mount dsh
 load a 6 'context: {history: none}'
 a=dsh/agents/a rounds=5000
 [[ $TRANSPORT == fuse ]] || rounds=1000
+[[ $MODEL == local ]] || rounds=200
 for ((n = 1; n <= rounds; n++)); do
 	{ printf 'round ' && echo $n; } >$a/prompt
 	mapfile answer <$a/output

@@ -11,6 +11,7 @@ import collections
 import gzip
 import json
 import os
+import random
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -96,6 +97,10 @@ class Handler(BaseHTTPRequestHandler):
         if url.path == "/page":
             html = '<script>hidden()</script><h1>Velm</h1><p>Its café opened in <b>1887</b>. <a href="more">More</a>'
             self.send(html.encode("latin-1"), kind="text/html; charset=iso-8859-1")
+        elif url.path == "/table":
+            self.send("<table><tr><th>n<th>v<tr><td>a<td>1</table>", kind="text/html")
+        elif url.path == "/deep":
+            self.send("<blockquote>" * 200 + "<p>x</p>" * 20000, kind="text/html")
         elif url.path == "/redirect":
             self.send(status=302, Location=query["to"])
         elif url.path == "/bytes":
@@ -140,14 +145,16 @@ class Handler(BaseHTTPRequestHandler):
         if "status" in how and tries[json.dumps(request)] <= how.get("times", 99):
             message = how.get("message", f"not with {self.headers['Authorization']}")
             return self.send(json.dumps({"error": {"message": message}}), how["status"], "application/json", Retry_After="0")
+        if "reasoning_effort" in request:
+            return self.send('{"error": {"message": "Unrecognized argument: reasoning_effort"}}', 400, "application/json")
         if len(request["messages"]) > how.get("most_messages", 999):
             return self.send('{"error": {"message": "over the maximum context length"}}', 400, "application/json")
         self.send(kind="text/event-stream")
         written, finish = 1, how.get("finish", "stop")
         if reply is None:
             written, finish = request["max_tokens"], "length"
-            for i in range(written):
-                self.event({"content": f" w{i}"})
+            for _ in range(written):
+                self.event({"content": f" w{random.randrange(1000)}"})
                 time.sleep(0.001)
         elif isinstance(reply, list):
             for i, (name, arguments) in enumerate(reply):

@@ -44,7 +44,10 @@ same "$(cat $a/error)" ''
 
 printf 'cut in a character \xe3\x81' >$a/prompt
 refused 'Invalid argument' cat $a/output
-head -c 3000 big >$a/prompt
+head -c 100000 /dev/zero | tr '\0' a >long
+load a 8
+[[ $MODEL == server ]] || truncate -s 3000 long
+cat long >$a/prompt
 refused 'Message too long' cat $a/output
-has 'takes 30[0-9]{2} tokens.*holds 2048' $a/error
+has 'takes (30[0-9]{2} tokens.*holds 2048|33[0-9]{3} tokens.*holds 32768)' $a/error
 ask a >/dev/null

@@ -44,7 +44,8 @@ says 'output is over' run tight yes
 says 'MemoryError' run tight 'python3 -c "bytearray(100 << 20)"'
 says 'over their ram_mb of 64' run tight 'for i in 1 2 3; do python3 -c "import time; a = b\"x\" * (30 << 20); time.sleep(9)" & done; wait'
 (($(value ram_mb dsh/agents/tight/quota) > 64))
-says 'No space left' run tight 'head -c 100M /dev/zero >/tmp/f'
+says 'over their ram_mb' run tight 'head -c 40M /dev/zero | tee /tmp/f >/dev/shm/f; sleep 9'
+says 'not implemented' run tight 'python3 -c "import os; os.memfd_create(str())"'
 
 shell spinner '' 'resources: {cpu_time_ns: 3e8}'
 refused 'No space left' run spinner 'for i in 1 2 3; do while :; do :; done & done; wait'

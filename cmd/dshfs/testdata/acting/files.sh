@@ -1,3 +1,4 @@
+mkdir -p config/dshfs && ln -s ../../dotfile config/dshfs/config.yaml
 configure <<<'secrets: {TOKEN: hunter2-hunter2}'
 mkdir -p work/{open,guarded,sub} outside && echo secret >outside/f
 printf '\xef\xbb\xbfone\r\ntwo hunter2-hunter2\r\n' >work/text && head -c 100 /dev/zero >work/binary && mkfifo work/pipe && touch work/$'new\nline'
@@ -35,7 +36,7 @@ same "$(cat outside/f)" secret
 # Whatever is granted, dshfs's own files are not.
 grant all "{syscall: sys_file_read, paths: [/]}, {syscall: sys_file_list, paths: [/]}, {syscall: sys_file_write, paths: [$PWD]}" 'context: {history: none}'
 ln -s ../dshfs work/state && ln -s ../dsh work/mount
-for path in "$PWD"/{dsh/README,dshfs/dshfs.log,config/dshfs/config.yaml,work/state/dshfs.log,work/mount/README} /proc/self/environ; do
+for path in "$PWD"/{dsh/README,dshfs/dshfs.log,config/dshfs/config.yaml,dotfile,work/state/dshfs.log,work/mount/README} /proc/self/environ; do
 	says "dshfs's own" at all read "$path"
 done
 says "dshfs's own" at all list "$PWD/dsh/agents"

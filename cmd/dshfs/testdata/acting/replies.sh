@@ -5,16 +5,16 @@ script() { ask "$1" "$(jq -nc '$ARGS.positional' --args "${@:2}")"; }
 read_note="{\"name\": \"sys_file_read\", \"arguments\": {\"path\": \"$PWD/note\"}}"
 
 # A call in another form is run, or sent back. It is never the answer.
-for stray in "$read_note" $'Let me look.\n```json\n'"$read_note"$'\n```' "<tool_call>$read_note</tool_call>" "[TOOL_CALLS][$read_note]" "${read_note/arguments/parameters}"; do
+for stray in "$read_note" $'```json\n'"$read_note"$'\n```' "<tool_call>$read_note</tool_call>" "[TOOL_CALLS][$read_note]" "${read_note/arguments/parameters}"; do
 	same "$(script a "$stray")" content
 done
-for stray in "sys_file_read(path='note')" '<function=sys_file_read><parameter=path>note</parameter></function>' '<tool_call>{"name": "sys_fi'; do
+for stray in "I ran $read_note, and it worked." "sys_file_read(path='note')" '<function=sys_file_read><parameter=path>note</parameter></function>' '<tool_call>{"name": "sys_fi'; do
 	same "$(script a "$stray" 'An answer.')" 'An answer.'
 	has sent_back dsh/agents/a/trace
 	refused 'Input/output error' script a "$stray" "$stray" "$stray"
 	same "$(cat dsh/agents/a/output 2>/dev/null || true)" ''
 done
-same "$(script a 'I can use sys_file_read (it reads files). {"name": "Ada"}')" 'I can use sys_file_read (it reads files). {"name": "Ada"}'
+same "$(script a 'I can use sys_file_read (it reads files) on struct sys_info {}. {"name": "Ada"}')" 'I can use sys_file_read (it reads files) on struct sys_info {}. {"name": "Ada"}'
 
 # A model that repeats itself is told so, and then stopped.
 says 'made this call before' script a "$read_note" "$read_note"

@@ -16,6 +16,8 @@ same "$(jq -c '[.model, .key, .priority]' requests | xargs)" '[scripted,Bearer s
 same "$(ask a '[{"reasoning": "Hm.", "text": "<think>So.</think> Yes.", "tokens": 12}]') $(figure a 2 context_tokens) $(figure a 2 output_tokens)" 'Yes. 77 12'
 has '"reasoning","text":"Hm.So."' dsh/agents/a/trace
 
+plain brief 'sampling: {reasoning_tokens: 0}' # by a field that this server refuses
+same "$(ask brief '["Still."]')" Still.
 same "$(ask a '[{"status": 429, "times": 3, "text": "At last."}]')" 'At last.'
 fails() { refused "$1" ask "$2" "[$3]" && has "$4" "dsh/agents/$2/error"; }
 fails 'Input/output' a '{"status": 503}' '503 Service Unavailable'
@@ -37,6 +39,13 @@ for _ in 1 2 3; do ask bare '["Hello."]' >/dev/null; done
 same "$(ask bare '[{"most_messages": 3, "text": "It fits."}]')" 'It fits.'
 has shortened dsh/agents/bare/trace
 fails 'too long' bare '{"most_messages": 0}' "server's window"
+
+# A paused agent gives its place up, and loses nothing.
+load long 300 'model: keyed'
+start long && begun long && ctl long pause
+same "$(ask keyed '["Meanwhile."]') $(outcome long 1)" 'Meanwhile. running'
+ctl long resume
+same "$(wc -w <dsh/agents/long/output)" 300
 
 # Requests wait for a place in the order of the policy.
 echo priority >dsh/sys/sched_policy

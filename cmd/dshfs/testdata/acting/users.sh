@@ -87,6 +87,10 @@ says 'no agent named mine' as $bob ask asker "$(asks mine hi)"
 says 'more than the ceiling' as $bob ask asker "$(asks reader hi)"
 says 'more than the ceiling' as $bob ask asker "$(asks relay "$(asks reader hi)")"
 
+echo "{metadata: {name: inside, group: team}, spec: {capabilities: [{syscall: sys_http_get, hosts: [127.0.0.1]}]}}" >dsh/load
+as $alice grant hers "{syscall: sys_agent_ask, agents: [inside]}"
+says 'more than the ceiling.*127.0.0.1' as $alice ask hers "$(asks inside hi)"
+
 # A budget outlasts forks, refills, new agents and the daemon.
 as $bob ctl talker fork copy
 refused 'No space left' as $bob grant third "$thinks"

@@ -7,6 +7,8 @@ same "$(get web "$site/page")" "# Velm
 Its café opened in **1887**. [More](http://$site/more)"
 audited web 'SYSCALL=sys_http_get STATUS=SUCCESS URL_LEN=[0-9]+ TIMEOUT_MS=30000 COST_KB=0\.[2-5] '
 says "from http://$site/page" get web "$site/redirect?to=/page"
+says '^a \| 1 \|$' get web "$site/table"
+says 'Cut: ' get web "$site/deep"
 says '404 Not Found: nothing here' get web "$site/missing"
 says 'image/png, not text' get web "$site/image"
 says 'over the grant.s max_read_size' get web "$site/bomb"
@@ -34,8 +36,10 @@ grant reader '{syscall: sys_http_get, hosts: [127.0.0.1]}'
 says 'Cut: these are bytes 0 to [0-9]+ of 5000000' get reader "$site/bytes?n=5000000"
 name=$(grep -oP '"result": "\K\w+' said)
 says '^0624998$' ask reader "[[[\"sys_http_get\", {\"url\": \"http://$site/bytes?n=5000000\"}]], [[\"sys_read_more\", {\"result\": \"$name\", \"offset\": 4999984}]]]"
-same "$(ask reader '["The conversation goes on."]')" 'The conversation goes on.'
-has '"event":"shortened".*"shortened_results":[1-9]' dsh/agents/reader/trace
+fetch() { echo "[[\"sys_http_get\", {\"url\": \"http://$site/bytes?n=$1\"}]]"; }
+same "$(ask reader "[$(fetch 70000), $(fetch 70008), $(fetch 70016), $(fetch 70024), \"It goes on.\"]")" 'It goes on.'
+has '"event":"shortened","dropped_turns":0,"shortened_results":[1-9]' dsh/agents/reader/trace
+same "$(tail -n1 requests | jq '[.messages[] | select(.role == "user")] | length')" 3
 
 # The quota counts bytes on the wire. Once it is spent, everything says so, also after a restart.
 grant poor '{syscall: sys_http_get, hosts: [127.0.0.1]}' 'resources: {network_quota_mb: 1}'
