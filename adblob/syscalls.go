@@ -4,12 +4,22 @@ import "slices"
 
 // The names that other packages act on.
 const (
-	Think, HTTPGet, Exec, AgentAsk, MCPCall = "sys_llm_think", "sys_http_get", "sys_exec", "sys_agent_ask", "sys_mcp_call"
-	FileRead, FileList, FileWrite           = "sys_file_read", "sys_file_list", "sys_file_write"
+	Think     = "sys_llm_think"
+	HTTPGet   = "sys_http_get"
+	FileRead  = "sys_file_read"
+	FileList  = "sys_file_list"
+	FileWrite = "sys_file_write"
+	Exec      = "sys_exec"
+	AgentAsk  = "sys_agent_ask"
+	MCPCall   = "sys_mcp_call"
 
-	MaxPromptLen, MaxTokens               = "max_prompt_len", "max_tokens"
-	MaxURLLen, MaxTimeoutMS, MaxProcesses = "max_url_len", "max_timeout_ms", "max_processes"
-	MaxReadSize, MaxWriteSize             = "max_read_size", "max_write_size"
+	MaxPromptLen = "max_prompt_len"
+	MaxTokens    = "max_tokens"
+	MaxURLLen    = "max_url_len"
+	MaxTimeoutMS = "max_timeout_ms"
+	MaxReadSize  = "max_read_size"
+	MaxWriteSize = "max_write_size"
+	MaxProcesses = "max_processes"
 )
 
 type syscall struct {

@@ -30,7 +30,7 @@ const (
 
 // runCalls runs a step's calls side by side, but for those that had their result before a restart.
 func (w *work) runCalls(ctx context.Context, calls []chat.Call) error {
-	w.pass.Tools(ctx)
+	w.pass.Tools(ctx) // after a restart, no think has yet had MCP's listed
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, call := range slices.Clone(calls) {
 		if call.Result == "" {

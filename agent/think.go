@@ -74,25 +74,25 @@ func (w *work) callsMade() (n int) {
 
 func (w *work) request(ctx context.Context, tools []chat.Tool, demand chat.Demand, maxTokens int, reply *replyText) (result model.Result, err error) {
 	a := w.agent
-	context, room, err := w.fit(tools, maxTokens)
+	fitted, room, err := w.fit(tools, maxTokens)
 	if err == nil && w.Steps == nil {
-		err = w.payForPrompt(context.Conversation)
+		err = w.payForPrompt(fitted.Conversation)
 	}
 	seat := a.seatAt(modelName(w.descriptor), w.model)
 	w.usage.steps.Store(int64(len(w.Steps) + 1))
 	for err == nil {
-		w.trace("think", "context_tokens", context.Tokens, "max_tokens", room)
+		w.trace("think", "context_tokens", fitted.Tokens, "max_tokens", room)
 		w.enter(Thinking)
 		result, err = seat.Think(ctx, model.Request{
-			Context: context, Demand: demand, MaxTokens: room, Sampling: w.descriptor.Spec.Sampling, GoesOn: w.descriptor.KeepsHistory() || tools != nil,
+			Context: fitted, Demand: demand, MaxTokens: room, Sampling: w.descriptor.Spec.Sampling, GoesOn: w.descriptor.KeepsHistory() || tools != nil,
 			Reasoning: reply.reason, Text: reply.write, Spend: a.account.Spend,
 		})
 		if !errors.Is(err, model.ErrWindow) {
 			break
 		}
 		// A server's window is known only by its refusals.
-		w.window = (context.Tokens + room) * 2 / 3
-		if context, room, err = w.fit(tools, maxTokens); err != nil {
+		w.window = (fitted.Tokens + room) * 2 / 3
+		if fitted, room, err = w.fit(tools, maxTokens); err != nil {
 			return result, model.ErrWindow
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"sync"
 	"time"
 
@@ -206,7 +205,7 @@ func (w *work) save(change func(), records ...audit.Record) error {
 
 func (w *work) trace(event string, details ...any) { w.turn.Trace.write(traceLine(event, details...)) }
 
-func (w *work) turnField() audit.Fields { return audit.Fields{}.Text("TURN", strconv.Itoa(w.turn.N)) }
+func (w *work) turnField() audit.Fields { return audit.Fields{}.Number("TURN", int64(w.turn.N)) }
 
 func (w *work) figures() string {
 	began := w.usage.began

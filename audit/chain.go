@@ -13,7 +13,7 @@ import (
 const hashKey, chainKey, linkLength = " HASH=", " CHAIN=", 32
 
 func link(previous, text string) string {
-	sum := sha256.Sum256([]byte(previous + text))
+	sum := sha256.Sum256(append(append(make([]byte, 0, 512), previous...), text...))
 	return hex.EncodeToString(sum[:linkLength/2])
 }
 

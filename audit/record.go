@@ -37,10 +37,11 @@ func Reason(syscall string, err error) string {
 // Fields are " KEY=value" pairs, with each value quoted if it needs it, so that no text can forge a line.
 type Fields []byte
 
+func (f Fields) key(key string) Fields { return append(append(append(f, ' '), key...), '=') }
+
 // Text adds a field.
 func (f Fields) Text(key, value string) Fields {
-	f = append(append(append(f, ' '), key...), '=')
-	if len(value) > longestValue {
+	if f = f.key(key); len(value) > longestValue {
 		value = strings.ToValidUTF8(value[:longestValue], "") + "…"
 	}
 	if value == "" || strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' || r > '~' || r == '=' || r == '"' || r == '\\' }) {
@@ -51,7 +52,7 @@ func (f Fields) Text(key, value string) Fields {
 
 // Number adds a field.
 func (f Fields) Number(key string, value int64) Fields {
-	return f.Text(key, strconv.FormatInt(value, 10))
+	return strconv.AppendInt(f.key(key), value, 10)
 }
 
 // An Actor is whom a record is about.
@@ -61,7 +62,7 @@ type Actor struct {
 }
 
 // FormatID writes an agent's id.
-func FormatID(id uint32) string { return fmt.Sprintf("0x%08x", id) }
+func FormatID(id uint32) string { return "0x" + strconv.FormatUint(1<<32|uint64(id), 16)[1:] }
 
 // Begin starts a line with the time and the agent's id.
 func (a Actor) Begin() Fields {

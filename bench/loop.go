@@ -15,7 +15,7 @@ var plainTemplate []byte
 // withTools is llama-server with a template that has tools, if the model's own has none.
 func (b *bench) withTools(flags string) contestant {
 	with := b.llamaServer(flags)
-	if format, err := chat.NewFormat(b.prose.tokenizer.Info().Vocabulary, b.prose.tokenizer); err == nil && !format.NativeCalls() {
+	if format, err := chat.NewFormat(b.prose.tokenizer.Info().Vocabulary, b.prose.tokenizer); err == nil && format.CallFormat() == "plain" {
 		_ = os.WriteFile(b.scratch+"/plain.jinja", plainTemplate, 0o600)
 		with.start = b.llamaServer(flags + " --chat-template-file " + b.scratch + "/plain.jinja").start
 	}

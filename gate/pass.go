@@ -12,6 +12,7 @@ import (
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
+	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/sandbox"
 	"github.com/dshfs/dshfs/gate/web"
@@ -26,6 +27,7 @@ type Pass struct {
 	account *Account
 	ask     Asker
 	offers  []offer
+	tools   []chat.Tool
 	held    heldResults
 }
 
@@ -123,9 +125,6 @@ func (p *Pass) granted() (names []string) {
 		if syscalls[c.Syscall] != nil && !slices.Contains(names, c.Syscall) {
 			names = append(names, c.Syscall)
 		}
-	}
-	if p.held.any() {
-		names = append(names, readMore)
 	}
 	return names
 }

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -71,7 +72,8 @@ func (r *command) withinLimits(c *Call) error {
 }
 
 func (r *command) describe(f audit.Fields) audit.Fields {
-	return f.Text("ARGV", grammar.Spaced(r.Argv))
+	argv, _ := json.Marshal(r.Argv)
+	return f.Text("ARGV", string(argv))
 }
 
 func (r *command) run(ctx context.Context, c *Call) (string, error) {

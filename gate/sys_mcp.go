@@ -33,10 +33,6 @@ func (o offer) isCalled(name string) bool {
 }
 
 func (p *Pass) gatherOffers(ctx context.Context) {
-	if p.offers != nil {
-		return
-	}
-	p.offers = []offer{}
 	var down []offer
 	listings := map[string]func() ([]servers.Tool, error){} // once a server, or a failure could hand a tool to a later grant
 	for _, grant := range p.grants(adblob.MCPCall) {

@@ -94,19 +94,28 @@ var syscalls = map[string]*syscall{
 func IsSyscall(name string) bool { return name == adblob.Think || syscalls[name] != nil }
 
 // Tools returns the grants as a model sees them. The first call starts the granted MCP servers.
-func (p *Pass) Tools(ctx context.Context) (tools []chat.Tool) {
-	p.gatherOffers(ctx)
-	for _, name := range p.granted() {
-		s, grants := syscalls[name], p.grants(name)
-		tool := chat.Tool{Name: name, Description: s.about + " " + s.scope(p, grants), Parameters: s.schema(nil, grants...), Unlisted: name == readMore}
-		for _, grant := range grants {
-			for _, form := range s.forms(p, grant) {
-				tool.Forms = append(tool.Forms, s.schema(form, grant))
-			}
+func (p *Pass) Tools(ctx context.Context) []chat.Tool {
+	if p.tools == nil {
+		p.gatherOffers(ctx)
+		for _, name := range p.granted() {
+			p.tools = append(p.tools, p.tool(name))
 		}
-		tools = append(tools, tool)
 	}
-	return tools
+	if p.held.any() {
+		return append(slices.Clip(p.tools), p.tool(readMore))
+	}
+	return p.tools
+}
+
+func (p *Pass) tool(name string) chat.Tool {
+	s, grants := syscalls[name], p.grants(name)
+	tool := chat.Tool{Name: name, Description: s.about + " " + s.scope(p, grants), Parameters: s.schema(nil, grants...), Unlisted: name == readMore}
+	for _, grant := range grants {
+		for _, form := range s.forms(p, grant) {
+			tool.Forms = append(tool.Forms, s.schema(form, grant))
+		}
+	}
+	return tool
 }
 
 // schema has the params that any of the grants lets a model set.

@@ -162,7 +162,7 @@ func (l *Local) Describe(line func(key string, values ...any)) {
 	line("model", info.Name)
 	line("model_file", l.file)
 	line("window_tokens", info.Capacity.Window)
-	line("tool_format", map[bool]string{true: "template", false: "plain"}[l.format.NativeCalls()])
+	line("tool_format", l.format.CallFormat())
 	line("engine", info.Build)
 	line("device", info.Device)
 	line("threads", info.Threads)

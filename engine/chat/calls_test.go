@@ -70,7 +70,7 @@ func TestEachFamilysCallsAreLearnedWrittenAndRead(t *testing.T) {
 	for name, template := range families {
 		t.Run(name, func(t *testing.T) {
 			f, tools, most := format(t, template), testTools(), map[bool]int{true: 1, false: 3}[name == "bare"]
-			if f.NativeCalls() != (name != "none") {
+			if f.syntax.native != (name != "none") {
 				t.Fatalf("learned %+v", f.syntax)
 			}
 			rapid.Check(t, func(r *rapid.T) {

@@ -124,8 +124,13 @@ func (f *Format) Encode(c Conversation) (Context, error) {
 	return context, err
 }
 
-// NativeCalls reports whether the template has a format for calls that is in use.
-func (f *Format) NativeCalls() bool { return f.syntax.native }
+// CallFormat says whose format of calls is in use: the "template"'s, or the "plain" one.
+func (f *Format) CallFormat() string {
+	if f.syntax.native {
+		return "template"
+	}
+	return "plain"
+}
 
 // Count returns the tokens that a text takes by itself.
 func (f *Format) Count(text string) (int, error) {

@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -36,15 +37,23 @@ func WithinAny(path string, folders []string) bool {
 
 // Real follows the links in as much of an absolute path as exists.
 func Real(path string) string {
+	if fd, err := openLinkless(path, unix.O_PATH); err == nil { // as most have none, and this is one system call
+		_ = unix.Close(fd)
+		return filepath.Clean(path)
+	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == "/" {
 		return resolved
 	}
 	return filepath.Join(Real(filepath.Dir(path)), filepath.Base(path))
 }
 
+func openLinkless(path string, flags int) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
 // Open opens a path that has no link in it.
 func Open(path string, flags int) (*os.File, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS})
+	fd, err := openLinkless(path, flags)
 	switch {
 	case errors.Is(err, unix.ELOOP):
 		return nil, fault.New(fault.Denied, "%s goes through a symbolic link that leads nowhere granted", path)
@@ -88,7 +97,7 @@ func Read(path string, most int64) (string, error) {
 	switch {
 	case int64(len(data)) > most:
 		return "", fault.OverLimit("%s is over the grant's max_read_size of %d bytes", path, most)
-	case bytes.IndexByte(data, 0) >= 0:
+	case bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data):
 		return "", fault.Because("NOT_TEXT", fault.Invalid, "%s is not UTF-8 text", path)
 	}
 	return string(data), err

@@ -54,7 +54,11 @@ func (l *layout) bind(path string, readOnly bool) error {
 	if err != nil {
 		return err
 	}
-	l.add(map[bool]string{false: "--bind-fd", true: "--ro-bind-fd"}[readOnly], l.pass(file), path)
+	flag := "--bind-fd"
+	if readOnly {
+		flag = "--ro-bind-fd"
+	}
+	l.add(flag, l.pass(file), path)
 	return nil
 }
 

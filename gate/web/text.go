@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
@@ -24,14 +25,14 @@ func readable(ctx context.Context, body []byte, contentType, address string) (st
 	if !strings.HasPrefix(found, "text/") {
 		return "", fault.Because("NOT_TEXT", fault.Failed, "the page is %s, not text", found)
 	}
-	if contentType != "" && !strings.Contains(contentType, "charset") && !strings.Contains(contentType, "html") {
-		contentType += "; charset=utf-8" // as JSON must be
+	if contentType = strings.ToLower(cmp.Or(contentType, found)); !strings.Contains(contentType, "charset") && utf8.Valid(body) {
+		contentType += "; charset=utf-8" // the library would judge by the first kilobyte alone
 	}
 	decoded, err := charset.NewReader(bytes.NewReader(body), contentType)
 	if err != nil {
 		return "", nil //nolint:nilerr // only an empty body fails
 	}
-	if !strings.Contains(cmp.Or(contentType, found), "html") {
+	if !strings.Contains(contentType, "html") {
 		body, err = io.ReadAll(decoded)
 		return string(body), err
 	}

@@ -2,7 +2,7 @@
 set -eEuo pipefail
 trap 'echo "failed at ${BASH_SOURCE[0]:-}:$LINENO: $BASH_COMMAND (from line ${BASH_LINENO[0]:-})" >&2' ERR
 finish() {
-	for dir in dsh far far.*; do fusermount3 -uz $dir 2>/dev/null || true; done
+	for dir in dsh far far.*; do fusermount3 -uz "$dir" 2>/dev/null || true; done
 	{ jobs -pr && echo "${services_pid:-}"; } | xargs -r kill 2>/dev/null || true
 	flock -w 20 dshfs true
 }
@@ -57,15 +57,21 @@ listening() { grep -oP "listening address=\K${1}[0-9.]+:\d+" dshfs/dshfs.log | t
 
 daemon_pid() { value pid dsh/status; }
 
+# remount SIGNAL [FLAG...] ends the daemon so, and starts another.
+remount() {
+	daemon=$(daemon_pid) && kill "-$1" "$daemon" && eventually test ! -e "/proc/$daemon/fd/2"
+	dshfs mount dsh "${@:2}"
+}
+
 # halfway NAME lets a paused agent's queued turn begin its answer, and pauses it again.
 halfway() { ctl "$1" resume && begun "$1" && ctl "$1" pause; }
 
-# services starts the stand-ins of services.py at $site, and makes its model the default.
+# services starts the stand-ins of services.py at $SITE, and makes its model the default.
 services() {
 	exec {port}< <(exec python3 "$TESTDATA/services.py")
 	services_pid=$!
-	read -r -u "$port" site
-	export DSHFS_MODEL=http://$site/v1#scripted
+	read -r -u "$port" SITE
+	export DSHFS_MODEL=http://$SITE/v1#scripted
 }
 
 configure() { mkdir -p config/dshfs && cat >config/dshfs/config.yaml; }
@@ -78,6 +84,9 @@ grant() {
 # call NAME SYSCALL ARGUMENTS has the scripted model make one call, and prints its result.
 call() { ask "$1" "[[[\"$2\", $3]]]"; }
 
+# asks AGENT PROMPT prints the script of a model that asks another agent.
+asks() { jq -nc --arg agent "$1" --arg prompt "$2" '[[["sys_agent_ask", {$agent, $prompt}]]]'; }
+
 # says PATTERN COMMAND... wants the command to print that.
 says() { "${@:2}" >said && has "$1" said; }
 
@@ -85,6 +94,7 @@ says() { "${@:2}" >said && has "$1" said; }
 audited() { grep -v SYSCALL=sys_llm_think "dsh/agents/$1/audit" | tail -n1 >record && has "$2" record; }
 
 is() { [[ $(<"dsh/agents/$1/state") == "$2" ]]; }
+closed_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
 gone() { ! pgrep -f "$1" >/dev/null; }
 next_approval() { eventually compgen -G "dsh/approvals/*" | head -n1; }
 

@@ -98,7 +98,7 @@ class Handler(BaseHTTPRequestHandler):
             html = '<script>hidden()</script><h1>Velm</h1><p>Its café opened in <b>1887</b>. <a href="more">More</a>'
             self.send(html.encode("latin-1"), kind="text/html; charset=iso-8859-1")
         elif url.path == "/table":
-            self.send("<table><tr><th>n<th>v<tr><td>a<td>1</table>", kind="text/html")
+            self.send(" " * 2000 + "<table><tr><th>n<th>v<tr><td>é<td>1</table>", kind="text/html")
         elif url.path == "/deep":
             self.send("<blockquote>" * 200 + "<p>x</p>" * 20000, kind="text/html")
         elif url.path == "/redirect":

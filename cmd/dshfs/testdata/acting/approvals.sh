@@ -37,7 +37,7 @@ same "$(ask a '["Fine."]') $(ls work)" 'Fine. '
 # An approval outlasts a crash. A paused agent runs nothing.
 run '["touch", "four"]'
 approval=$(next_approval)
-kill -9 "$(daemon_pid)" && dshfs mount dsh
+remount KILL
 same "$(next_approval)" "$approval"
 ctl a pause
 echo approve >"$approval/ctl"
@@ -53,14 +53,14 @@ for signal in KILL TERM; do
 	rm -f work/* waiting-b go
 	start b '[[["sys_exec", {"argv": ["sh", "-c", "echo ran >>log; sleep 600"]}]]]'
 	eventually test -s work/log
-	daemon=$(daemon_pid) && kill -$signal "$daemon" && eventually test ! -e "/proc/$daemon/fd/2" && dshfs mount dsh
+	remount $signal
 	refused 'Input/output error' cat dsh/agents/b/output
 	has 'is not repeated' dsh/agents/b/error
 	audited b 'STATUS=FAILURE REASON=INTERRUPTED ARGV='
 
-	start b "[[[\"sys_exec\", {\"argv\": [\"sh\", \"-c\", \"echo ran >>log\"]}]], [[\"sys_http_get\", {\"url\": \"http://$site/wait?as=b&for=go\"}]]]"
+	start b "[[[\"sys_exec\", {\"argv\": [\"sh\", \"-c\", \"echo ran >>log\"]}]], [[\"sys_http_get\", {\"url\": \"http://$SITE/wait?as=b&for=go\"}]]]"
 	eventually test -e waiting-b
-	daemon=$(daemon_pid) && kill -$signal "$daemon" && eventually test ! -e "/proc/$daemon/fd/2" && dshfs mount dsh
+	remount $signal
 	touch go
 	has 'waited as b' dsh/agents/b/output
 	same "$(xargs <work/log)" 'ran ran'

@@ -1,6 +1,5 @@
 configure <<<"models: {default: {ref: '$DSHFS_MODEL', priority: sglang, max_requests: 1}}"
 DSHFS_MODEL='' dshfs mount dsh
-asks() { jq -nc --arg agent "$1" --arg prompt "$2" '[[["sys_agent_ask", {$agent, $prompt}]]]'; }
 grant boss "{syscall: sys_agent_ask, agents: ['*']}" 'priority: 7'
 grant middle "{syscall: sys_agent_ask, agents: ['*']}, {syscall: sys_http_get, hosts: [127.0.0.1]}" 'priority: -1'
 grant last "{syscall: sys_agent_ask, agents: ['*']}" 'priority: -2'
@@ -18,7 +17,7 @@ grant poor '{syscall: sys_http_get}' 'resources: {tokens: 1}'
 says 'EIO.*poor failed: the quota' ask boss "$(asks poor 'hello there')"
 
 # Two that ask each other at once: the second is refused, and both end.
-start middle "[[[\"sys_http_get\", {\"url\": \"http://$site/wait?as=middle&for=go\"}]], $(asks boss '["From boss."]' | jq -c '.[0]')]"
+start middle "[[[\"sys_http_get\", {\"url\": \"http://$SITE/wait?as=middle&for=go\"}]], $(asks boss '["From boss."]' | jq -c '.[0]')]"
 turn=$(find dsh/agents/middle/turns -mindepth 1 -maxdepth 1 | wc -l)
 start boss "$(asks middle '["From middle."]')"
 eventually test -e "dsh/agents/middle/turns/$((turn + 1))"

@@ -3,7 +3,7 @@ export DSHFS_DIR=dsh
 grant a '{syscall: sys_http_get, hosts: [127.0.0.1]}'
 grant b '{syscall: sys_http_get}'
 dshfs audit --follow --status failure >followed &
-for name in a b a; do call "$name" sys_http_get "{\"url\": \"http://$site/page\"}" >/dev/null; done
+for name in a b a; do call "$name" sys_http_get "{\"url\": \"http://$SITE/page\"}" >/dev/null; done
 eventually has 'REASON=PRIVATE_ADDRESS .* AGENT=b ' followed
 kill $! && wait $!
 
@@ -11,7 +11,7 @@ count() { dshfs audit "$@" | wc -l; }
 same "$(count) $(count --agent b) $(count --agent "$(cat dsh/agents/a/id)" --syscall sys_http_get) $(count --reason private_address) $(count --since 1ns)" '9 3 2 1 0'
 cmp <(dshfs audit --agent a) dsh/agents/a/audit
 same "$(dshfs audit --json --syscall sys_http_get --agent a | jq -sc '.[0] | [.event.action, .event.outcome, .url.original, .http.response.status_code, .service.name, .labels.turn]')" \
-	"[\"sys_http_get\",\"success\",\"http://$site/page\",200,\"a\",\"1\"]"
+	"[\"sys_http_get\",\"success\",\"http://$SITE/page\",200,\"a\",\"1\"]"
 same "$(dshfs audit --bulk | jq -r '.create._id // empty' | sort -u | wc -l)" 9
 
 # The chains outlive an agent and a daemon, and show any change.

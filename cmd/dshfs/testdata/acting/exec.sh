@@ -1,3 +1,4 @@
+# shellcheck disable=SC2016 # what is in single quotes is for the sandbox
 configure <<<'secrets: {TOKEN: hunter2-hunter2, OTHER: not-for-you}'
 mkdir work outside && echo secret >outside/f && echo text >work/f && chmod 600 work/f
 LEAK=1 dshfs mount dsh --listen "unix:$PWD/socket" --metrics 127.0.0.1:0
@@ -14,7 +15,7 @@ says 'No such file' run a "cat $PWD/outside/f /etc/passwd"
 says 'Read-only file system' run a 'touch /usr/x'
 same "$(run a 'echo "$TOKEN ${#TOKEN} ${OTHER-} ${LEAK-}."')" '[secret TOKEN] 15  .'
 says 'exit status' run a 'unshare -U true'
-says 'Connection refused|Failed to connect' run a "curl -sS $site/page"
+says 'Connection refused|Failed to connect' run a "curl -sS $SITE/page"
 [[ $(stat -c %u work/g) != 0 ]]
 
 grant words "{syscall: sys_exec, commands: [[echo, '**'], [no-such-program]], paths: [$PWD/work], read_only: true}"
@@ -61,13 +62,13 @@ audited a REASON=CANCELLED
 
 # The network is a proxy with the guards of sys_http_get.
 shell named 'network: true, hosts: [127.0.0.1]' 'resources: {network_quota_mb: 1}'
-says Velm run named "curl -sS $site/redirect?to=/page -L | iconv -f latin1"
-says Velm run named "curl -sS --proxytunnel $site/page | iconv -f latin1"
+says Velm run named "curl -sS $SITE/redirect?to=/page -L | iconv -f latin1"
+says Velm run named "curl -sS --proxytunnel $SITE/page | iconv -f latin1"
 audited named 'COST_KB=0\.[1-9]'
 says 'dshfs itself' run named "curl -sS $(value metrics dsh/status)/metrics"
-refused 'No space left' run named "curl -sS -o /dev/null $site/bytes?n=2000000"
+refused 'No space left' run named "curl -sS -o /dev/null $SITE/bytes?n=2000000"
 shell public 'network: true'
-says 'not a public address' run public "curl -sS $site/page"
+says 'not a public address' run public "curl -sS $SITE/page"
 audited public NETWORK_ERROR=
 same "$(grep -r hunter2 dsh requests || true)" ''
 

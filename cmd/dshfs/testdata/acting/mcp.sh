@@ -4,7 +4,7 @@
 	"secrets": {"KEY": "\${FROM_OUTSIDE}"},
 	"mcpServers": {
 		"near": {"type": "stdio", "command": "python3", "args": ["$TESTDATA/services.py", "mcp"], "env": {"GIVEN": "\${KEY}"}},
-		"far": {"url": "http://$site/mcp", "headers": {"Authorization": "Bearer \${KEY}"}},
+		"far": {"url": "http://$SITE/mcp", "headers": {"Authorization": "Bearer \${KEY}"}},
 		"absent": {"command": "no-such-program"}
 	}
 }

@@ -4,7 +4,7 @@ ln -s ../private/key notes/link && ln -s ../private out/door && ln -s "$PWD/priv
 configure <<<"mcpServers: {test: {command: python3, args: [$TESTDATA/services.py, mcp]}}"
 dshfs mount dsh
 grant other '{syscall: sys_llm_think}'
-grant greedy "{syscall: sys_http_get, hosts: ['$site', '*.localhost'], params: [url], limits: {max_url_len: 80}},
+grant greedy "{syscall: sys_http_get, hosts: ['$SITE', '*.localhost'], params: [url], limits: {max_url_len: 80}},
 	{syscall: sys_http_get, hosts: [timed.invalid], limits: {max_timeout_ms: 500}},
 	{syscall: sys_file_read, paths: [$PWD/notes], limits: {max_read_size: 50}},
 	{syscall: sys_file_write, paths: [$PWD/out], limits: {max_write_size: 5}},
@@ -23,19 +23,19 @@ EPERM NOT_GRANTED sys_read_more {"result": "r", "offset": 0}
 EPERM NOT_GRANTED rm\\n[0]\\u0020STATUS=SUCCESS {}
 EPERM NOT_GRANTED sys_http_get {"url": "http://elsewhere.invalid/"}
 EPERM NOT_GRANTED sys_http_get {"url": "http://127.0.0.1:1/"}
-EPERM NOT_GRANTED sys_http_get {"url": "http://$site/page", "timeout_ms": 1000}
-EPERM NOT_GRANTED sys_http_get {"url": "http://$site/redirect?to=http://localhost:${site#*:}/page"}
-EPERM OVER_LIMIT sys_http_get {"url": "http://$site/$(printf '%080d' 0)"}
+EPERM NOT_GRANTED sys_http_get {"url": "http://$SITE/page", "timeout_ms": 1000}
+EPERM NOT_GRANTED sys_http_get {"url": "http://$SITE/redirect?to=http://localhost:${SITE#*:}/page"}
+EPERM OVER_LIMIT sys_http_get {"url": "http://$SITE/$(printf '%080d' 0)"}
 EPERM OVER_LIMIT sys_http_get {"url": "http://timed.invalid/", "timeout_ms": 501}
 EINVAL MALFORMED sys_http_get {"url": "http://timed.invalid/", "timeout_ms": 99}
-EINVAL MALFORMED sys_http_get {"url": "http://$site/a/../page"}
-EINVAL MALFORMED sys_http_get {"url": "http://$site/page?%00"}
-EINVAL MALFORMED sys_http_get {"url": "http://$site@elsewhere.invalid/"}
+EINVAL MALFORMED sys_http_get {"url": "http://$SITE/a/../page"}
+EINVAL MALFORMED sys_http_get {"url": "http://$SITE/page?%00"}
+EINVAL MALFORMED sys_http_get {"url": "http://$SITE@elsewhere.invalid/"}
 EINVAL MALFORMED sys_http_get {"url": "file://$PWD/private/key"}
 EINVAL MALFORMED sys_http_get {"url": 7}
-EINVAL MALFORMED sys_http_get {"url": "http://$site/page", "URL": "http://elsewhere.invalid/"}
+EINVAL MALFORMED sys_http_get {"url": "http://$SITE/page", "URL": "http://elsewhere.invalid/"}
 EINVAL MALFORMED sys_http_get {}
-EINVAL MALFORMED sys_http_get "{\\"url\\": \\"http://$site/pa"
+EINVAL MALFORMED sys_http_get "{\\"url\\": \\"http://$SITE/pa"
 EPERM NOT_GRANTED sys_file_read {"path": "$PWD/private/key"}
 EPERM NOT_GRANTED sys_file_read {"path": "$PWD/notes-too/key"}
 EPERM NOT_GRANTED sys_file_read {"path": "$PWD/notes/link"}
@@ -86,6 +86,6 @@ without url|{syscall: sys_http_get, params: [timeout_ms]}
 needs a program|{syscall: sys_exec, commands: [[]]}
 configuration's secrets|{syscall: sys_exec, commands: [[ls]], secrets: [NONE]}
 mcpServers \(test\)|{syscall: sys_mcp_call, server: tset}
-not among the models|{syscall: sys_http_get}|model: 'http://$site/v1#x'
+not among the models|{syscall: sys_http_get}|model: 'http://$SITE/v1#x'
 "strng" is not a type|{syscall: sys_http_get}|output_schema: {properties: {a: {type: strng}}}
 END

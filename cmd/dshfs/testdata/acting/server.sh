@@ -1,12 +1,12 @@
 # A server that misbehaves gives a retry or a clear failure, never a cut answer marked ok.
-closed=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+closed=$(closed_port)
 configure <<END
 models:
-  keyed: {ref: "http://$site/v1#keyed", api_key: "\${MY_KEY}", priority: vllm, max_requests: 1}
-  bare: http://$site/v1#bare
+  keyed: {ref: "http://$SITE/v1#keyed", api_key: "\${MY_KEY}", priority: vllm, max_requests: 1}
+  bare: http://$SITE/v1#bare
   down: http://127.0.0.1:$closed/v1#down
 END
-refused 'HOST/v1#MODEL' env MY_KEY=k dshfs mount dsh --model "http://$site/v1"
+refused 'HOST/v1#MODEL' env MY_KEY=k dshfs mount dsh --model "http://$SITE/v1"
 MY_KEY=sk-mine DSHFS_API_KEY=sk-default OPENAI_API_KEY=sk-openai DSHFS_ENGINE=/nowhere dshfs mount dsh
 plain() { grant "$1" '{syscall: sys_llm_think}' "${2:-}"; }
 plain a && plain keyed 'model: keyed, priority: 3' && plain bare 'model: bare' && plain down 'model: down'

@@ -10,11 +10,8 @@ users:
   7003: {}
 END
 alice=7001 bob=7002 carol=7003
-mount_all() {
-	dshfs mount dsh --listen "${address:-127.0.0.1:0}"
-	address=$(listening '')
-}
-mount_all
+dshfs mount dsh --listen 127.0.0.1:0
+address=$(listening '')
 
 # as USER COMMAND... runs one of lib.bash's commands, or any other, where that user's dsh is.
 if [[ $TRANSPORT == fuse ]]; then
@@ -71,7 +68,7 @@ $alice|{syscall: sys_exec, commands: [[env]], secrets: [TOKEN]}
 END
 refused 'not permitted' as $alice ctl mine priority 3
 as $alice grant web '{syscall: sys_http_get, hosts: [127.0.0.1]}' 'model: big, priority: 2'
-says 'not a public address' as $alice call web sys_http_get "{\"url\": \"http://$site/page\"}"
+says 'not a public address' as $alice call web sys_http_get "{\"url\": \"http://$SITE/page\"}"
 
 # A group may use what is shared with it, and gains nothing by a fork or by asking.
 share() { put "$1" load "{metadata: {name: $2, group: team}, spec: {capabilities: [$thinks, $3]}}"; }
@@ -81,7 +78,6 @@ same "$(as $bob ask talker '["Hi."]') $(as $bob ls dsh/agents | xargs)" 'Hi. rea
 refused 'Permission denied' as $bob ctl talker kill
 refused 'not permitted' as $bob ctl reader fork stolen
 as $bob grant asker "{syscall: sys_agent_ask, agents: ['*']}" 'context: {history: none}'
-asks() { jq -nc --arg agent "$1" --arg prompt "$2" '[[["sys_agent_ask", {$agent, $prompt}]]]'; }
 says '^Hi.$' as $bob ask asker "$(asks talker '["Hi."]')"
 says 'no agent named mine' as $bob ask asker "$(asks mine hi)"
 says 'more than the ceiling' as $bob ask asker "$(asks reader hi)"
@@ -97,9 +93,8 @@ refused 'No space left' as $bob grant third "$thinks"
 refused 'No space left' as $bob ask copy '[{"text": "Long.", "tokens": 600}]'
 as $bob ctl copy refill
 as $bob rmdir dsh/agents/copy dsh/agents/asker
-daemon=$(daemon_pid) && kill "$daemon" && eventually test ! -e "/proc/$daemon/fd/2"
 sed -i 's/sys_file_read, //' config/dshfs/config.yaml
-mount_all
+remount TERM --listen "$address"
 eventually as $bob grant fresh "$thinks"
 refused 'No space left' as $bob start fresh
 says 'your budget of 600 tokens is spent' as $bob cat dsh/agents/fresh/error
