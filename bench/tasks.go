@@ -89,7 +89,7 @@ func (b *bench) tasks(ctx context.Context) error {
 
 	free := b.dshfs()
 	free.name = "dshfs, without the grammar"
-	contestants := []contestant{b.dshfs(), free, b.withTools("-np 4 -no-kvu -c 8192")}
+	contestants := []contestant{b.dshfs(), free, b.withTools("-np 1")}
 	for i, c := range contestants[:map[string]int{"none": 1, "likeliest": 2, "sweep": 3}[b.Peers]] {
 		var calls, refused atomic.Int64
 		who := persona{name: "worker", system: "You are a helpful assistant.", maxTokens: 72, greedy: true, forgetful: true, grants: grants, unconstrained: i == 1}

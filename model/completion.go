@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
@@ -87,7 +88,11 @@ func (c *completion) receive(ctx context.Context) error {
 
 	var response *http.Response
 	post := func() error {
-		return r.client.Post(ctx, "chat/completions", r.body(c.request, c.seat.priority.Load()), &response, attempt)
+		body, err := json.Marshal(r.body(c.request, c.seat.priority.Load()))
+		if err == nil {
+			_, err = r.client.New(ctx, openai.ChatCompletionNewParams{}, option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&response), attempt)
+		}
+		return err
 	}
 	err := post()
 	if refusal, ok := errors.AsType[*openai.Error](err); ok && c.request.NoReasoning && aboutReasoning.MatchString(refusal.Message) {

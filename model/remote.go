@@ -37,7 +37,7 @@ type Remote struct {
 	config.Model
 	base      *url.URL
 	name      string
-	client    openai.Client
+	client    openai.ChatCompletionService // the whole client adds 24 MB to the program
 	transport *http.Transport
 	turnstile *sched.Turnstile
 
