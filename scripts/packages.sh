@@ -3,7 +3,8 @@
 set -euo pipefail
 PATH=$PATH:/sbin:/usr/sbin
 
-missing=() needs_linux=false linux=${XDG_CACHE_HOME:-$HOME/.cache}/dshfs/linux
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/dshfs
+missing=() to_unpack=() linux=$cache/linux
 want() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
 library() { grep -q "$1" <(ldconfig -p); }
 
@@ -25,34 +26,39 @@ for purpose; do
 		want curl command -v curl
 		want procps command -v pgrep
 		want jq command -v jq
-		want prometheus command -v promtool
 		want diod command -v diodcat
 		want iproute2 command -v ip
 		want qemu-system-x86 command -v qemu-system-x86_64
-		[[ -e $linux/vmlinuz ]] || needs_linux=true
+		[[ -e $linux/vmlinuz ]] || to_unpack+=(kernel)
+		PATH=$PATH:$cache/bin command -v promtool >/dev/null || to_unpack+=(promtool)
 		;;
 	lint) want shellcheck command -v shellcheck ;;
 	esac
 done
 
-((${#missing[@]})) || $needs_linux || exit 0
+((${#missing[@]} + ${#to_unpack[@]})) || exit 0
 if ! command -v apt-get >/dev/null; then
-	echo "install your system's packages for: ${missing[*]}; the tests also need a kernel with v9fs as $linux/vmlinuz, and its modules in $linux/lib/modules" >&2
+	echo "install your system's packages for: ${missing[*]}; the tests also need promtool, and a kernel with v9fs as $linux/vmlinuz, and its modules in $linux/lib/modules" >&2
 	exit 1
 fi
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
-echo "installing ${missing[*]:-a kernel for the tests}" >&2
+echo "installing ${missing[*]} ${to_unpack[*]}" >&2
 "${as_root[@]}" apt-get update -qq
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 
-# Debian's kernel is only unpacked, for qemu: installing it would change how this machine boots.
-if $needs_linux; then
-	scratch=$(mktemp -d)
-	trap 'rm -rf "$scratch"' EXIT
-	cd "$scratch"
-	apt-get download -qq "$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" {print $2; exit}')"
-	dpkg-deb -x ./*.deb .
+# These are only unpacked: installing them would change how this machine boots, and start a server.
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+unpack() { apt-get download -qq "$1" && dpkg-deb -x ./"$1"_*.deb .; }
+
+if [[ ${to_unpack[*]} == *promtool* ]]; then
+	unpack promtool 2>/dev/null || unpack prometheus # which had it before Debian 13
+	install -D -t "$cache/bin" usr/bin/promtool
+fi
+if [[ ${to_unpack[*]} == *kernel* ]]; then
+	unpack "$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" {print $2; exit}')"
 	mkdir -p "$linux"
 	[[ -d lib/modules ]] || cd usr
 	find lib/modules -regextype egrep -regex '.*/(9p.*|netfs|fscache|e1000|virtio(_ring|_pci.*)?)\.ko.*' -exec cp --parents -t "$linux" {} +

@@ -56,6 +56,7 @@ func TestRemote(t *testing.T) { runScripts(t, "remote/*.sh", "fuse", "local") }
 
 func runScripts(t *testing.T, pattern, transport, model string) {
 	self, _ := os.Executable()
+	cache, _ := os.UserCacheDir()
 	testdata, _ := filepath.Abs("testdata")
 	scripts, _ := filepath.Glob(testdata + "/" + pattern)
 	bin := t.TempDir()
@@ -64,7 +65,7 @@ func runScripts(t *testing.T, pattern, transport, model string) {
 	}
 	reasoning := enginetest.Tiny("llama")
 	reasoning.Reasons = true
-	env := append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH")+":/usr/sbin", "BASH_ENV=", "LC_ALL=C.UTF-8", "GORACE=atexit_sleep_ms=0",
+	env := append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH")+":/usr/sbin:"+cache+"/dshfs/bin", "BASH_ENV=", "LC_ALL=C.UTF-8", "GORACE=atexit_sleep_ms=0",
 		"TRANSPORT="+transport, "MODEL="+model, "TESTDATA="+testdata, "DSHFS_ENGINE="+enginetest.Library(t), "REAL_MODEL="+enginetest.Real(t),
 		"DSHFS_MODEL="+enginetest.Random(t, enginetest.Tiny("llama")),
 		"REASONING_MODEL="+enginetest.Random(t, reasoning),

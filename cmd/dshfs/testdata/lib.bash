@@ -3,7 +3,7 @@ set -eEuo pipefail
 trap 'echo "failed at ${BASH_SOURCE[0]:-}:$LINENO: $BASH_COMMAND (from line ${BASH_LINENO[0]:-})" >&2' ERR
 finish() {
 	for dir in dsh far far.*; do fusermount3 -uz "$dir" 2>/dev/null || true; done
-	{ jobs -pr && echo "${services_pid:-}"; } | xargs -r kill 2>/dev/null || true
+	jobs -pr | xargs kill ${services_pid:+"$services_pid"} 2>/dev/null || true
 	flock -w 20 dshfs true
 }
 trap finish EXIT

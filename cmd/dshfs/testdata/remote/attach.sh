@@ -2,7 +2,7 @@
 refused 'needs an address' dshfs serve
 refused 'is not unix:PATH' dshfs serve --listen nowhere
 refused 'would hide' dshfs mount dsh --listen unix:dsh/socket
-refused 'no user of this machine' dshfs token new no-such-user
+refused 'this machine has no user' dshfs token new no-such-user
 refused 'no token with the ID' dshfs token revoke 0
 echo precious >file
 refused 'already in use' dshfs serve --listen unix:file

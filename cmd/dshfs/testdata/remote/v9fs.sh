@@ -17,7 +17,7 @@ ip address add 10.0.2.15/24 dev eth0 && ip link set eth0 up
 mount -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=512000,ro host /host
 mount -t devtmpfs dev /host/dev && mount -t proc proc /host/proc && mount -t tmpfs run /host/run
 ln -s /proc/self/fd /host/dev/fd
-TESTDATA='$TESTDATA' PATH='$PATH' LC_ALL=C.UTF-8 TMPDIR=/run PORT=${address##*:} TOKEN=$(dshfs token new) /busybox chroot /host /bin/bash '$TESTDATA/remote/guest.bash'
+TESTDATA='$TESTDATA' PATH='$PATH' MODEL=local LC_ALL=C.UTF-8 TMPDIR=/run PORT=${address##*:} TOKEN=$(dshfs token new) /busybox chroot /host /bin/bash '$TESTDATA/remote/guest.bash'
 /busybox poweroff -f
 EOF
 chmod +x initramfs/init
