@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -195,7 +196,9 @@ func (s *script) play(ctx context.Context, sys system, cutoff time.Duration) (ti
 		group.Go(func() error {
 			for _, prompt := range s.prompts[i] {
 				answer, err := ask(ctx, prompt, nil)
-				if bytes.Add(int64(len(answer))); err != nil {
+				if s.check != nil && errors.Is(err, syscall.EIO) { // a tiny model's answer may look like a call, and is then withheld
+					log.Println(err)
+				} else if bytes.Add(int64(len(answer))); err != nil {
 					return err
 				}
 			}

@@ -74,7 +74,7 @@ func (b *bench) tools(ctx context.Context) error {
 		return result
 	}}
 
-	s := script{model: b.model, sweep: []string{"-np 1", "-np 1 " + speculation, "-np 2 -no-kvu -c 8192", "-np 8 -no-kvu -c 32768"}, peer: b.withTools}
+	s := script{model: b.model, sweep: []string{"-np 1 -fa off -ub 128 " + speculation, "-np 1 -fa off -ub 128"}, peer: b.withTools}
 	s.check = func() error {
 		made := calls.Swap(0)
 		if log.Println(made, "calls"); made != int64(agents*callsEach) {

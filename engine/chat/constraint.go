@@ -2,6 +2,8 @@ package chat
 
 import (
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/engine/grammar"
@@ -12,6 +14,7 @@ type constraint struct {
 	lexicon *grammar.Lexicon
 	grammar *grammar.Grammar
 	state   *grammar.Rule // nil without a grammar, or once the reply has left it
+	answer  *grammar.Rule // alone, until the reply has begun
 }
 
 func (f *Format) constrain(tools []Tool, d Demand) constraint {
@@ -38,7 +41,7 @@ func (f *Format) constrain(tools []Tool, d Demand) constraint {
 	if d.MustCall {
 		answer = nil
 	}
-	return constraint{f.lexicon(), g, g.Or(answer, g.Seq(remark, calls))}
+	return constraint{f.lexicon(), g, g.Or(answer, g.Seq(remark, calls)), answer}
 }
 
 // afterReasoning allows the blank line that models leave there.
@@ -48,7 +51,11 @@ func (c *constraint) afterReasoning() {
 	}
 }
 
-func (c *constraint) follow(text string) { c.state = c.grammar.After(c.state, text) }
+func (c *constraint) follow(text string) {
+	if c.state = c.grammar.After(c.state, text); strings.TrimSpace(text) != "" {
+		c.answer = nil
+	}
+}
 
 // Veto returns nil if a sampled token fits the grammar, and otherwise those that do.
 func (r *Reply) Veto(token engine.Token) engine.Mask {
@@ -62,6 +69,9 @@ func (r *Reply) Veto(token engine.Token) engine.Mask {
 		}
 	case c.lexicon.Has(f.piece(token)) && c.grammar.After(c.state, f.piece(token)) != nil:
 		return nil
+	}
+	if c.answer != nil && strings.ContainsFunc(f.piece(token), unicode.IsLetter) && !f.control[token] {
+		c.state = c.answer // a model that begins in words wants to answer, though a call may be its next best pick
 	}
 	return c.lexicon.Allowed(c.grammar, c.state)
 }
