@@ -49,10 +49,10 @@ func decodeYAML(data []byte) (*Descriptor, lineIndex, error) {
 	if err := documents.Decode(&root); errors.Is(err, io.EOF) {
 		return nil, nil, errors.New("the descriptor is empty")
 	} else if err != nil {
-		return nil, nil, syntaxError(err)
+		return nil, nil, SyntaxError(err)
 	}
 	if err := documents.Decode(&next); err != nil && !errors.Is(err, io.EOF) {
-		return nil, nil, syntaxError(err)
+		return nil, nil, SyntaxError(err)
 	} else if err == nil && next.Content[0].Tag != "!!null" {
 		return nil, nil, &Problem{Line: next.Line, Message: "a second document begins; load each agent from a file of its own"}
 	}
@@ -69,7 +69,8 @@ func decodeYAML(data []byte) (*Descriptor, lineIndex, error) {
 	return d, lines, nil
 }
 
-func syntaxError(err error) error {
+// SyntaxError adds the usual causes to what the YAML library says.
+func SyntaxError(err error) error {
 	return fmt.Errorf("%s; check the YAML there: indent with spaces, not tabs or no-break spaces, quote text that has : or #, and leave out ``` fences", strings.TrimPrefix(err.Error(), "yaml: "))
 }
 

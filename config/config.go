@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/dshfs/dshfs/adblob"
 )
 
 // File is the configuration. Its zero value is the default.
@@ -96,8 +98,8 @@ func (f *File) read(data []byte) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(f); err != nil && !errors.Is(err, io.EOF) {
-		message := unknownField.ReplaceAllString(quotedValue.ReplaceAllString(err.Error(), ""), "there is no field $1 here (names are case-sensitive);")
-		return errors.New(strings.TrimSuffix(strings.Join(strings.Fields(strings.TrimPrefix(message, "yaml: unmarshal errors:")), " "), ";"))
+		message := unknownField.ReplaceAllString(quotedValue.ReplaceAllString(err.Error(), ""), "there is no field $1 here (names are case-sensitive)")
+		return adblob.SyntaxError(errors.New(strings.Join(strings.Fields(strings.TrimPrefix(message, "yaml: unmarshal errors:")), " ")))
 	}
 	if rest := new(any); decoder.Decode(rest) == nil && *rest != nil {
 		return errors.New("a second document begins; remove the --- before it")
