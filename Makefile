@@ -22,14 +22,16 @@ test: build
 	$(MAKE) fuzz FUZZTIME=3000x
 
 FUZZTIME ?= 1m
+# Instrumenting these takes minutes, and no fuzzer reaches them.
+UNGUIDED = -gcflags=github.com/openai/...=-d=libfuzzer=0 -gcflags=modernc.org/...=-d=libfuzzer=0
 fuzz:
 	go test ./audit -run - -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./engine/chat -run - -fuzz FuzzCalls -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./engine/grammar -run - -fuzz FuzzSchema -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./adblob -run - -fuzz FuzzYAML -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./adblob -run - -fuzz FuzzBlob -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
-	go test ./fs/ninep -run - -fuzz FuzzRequests -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
-	go test ./fs/ninep -run - -fuzz FuzzAddress -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test $(UNGUIDED) ./fs/ninep -run - -fuzz FuzzRequests -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test $(UNGUIDED) ./fs/ninep -run - -fuzz FuzzAddress -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./fs/ninep/link -run - -fuzz FuzzRecords -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 
 lint:
