@@ -120,7 +120,7 @@ func (t *Table) Count(state State) (n int) {
 }
 
 func (t *Table) maySee(user, owner uint32, group string) bool {
-	return user == owner || gate.IsAdmin(user) || t.gate.InGroup(user, group)
+	return gate.ActsFor(user, owner) || t.gate.InGroup(user, group)
 }
 
 // AuditSize returns the bytes of a view of the audit.

@@ -53,7 +53,7 @@ func numbered[T int | time.Duration](name string, r agent.Range, act func(*agent
 }
 
 func checkOwner(a *agent.Agent, user uint32, what string) error {
-	if user != a.Owner && !gate.IsAdmin(user) {
+	if !gate.ActsFor(user, a.Owner) {
 		return fault.New(fault.NotYours, "%s is for the agent's owner alone; fork it to have one of your own", what)
 	}
 	return nil

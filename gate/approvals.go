@@ -123,7 +123,7 @@ func (a *Approval) decide(d decision) error {
 }
 
 // MayDecide reports whether an approval is a user's to see and to decide.
-func (a *Approval) MayDecide(user uint32) bool { return user == a.Owner || IsAdmin(user) }
+func (a *Approval) MayDecide(user uint32) bool { return ActsFor(user, a.Owner) }
 
 // Waiting returns them all, oldest first.
 func (all *Approvals) Waiting() []*Approval {

@@ -81,6 +81,9 @@ func IsAdmin(user uint32) bool { return user == admin }
 
 var admin = uint32(os.Getuid())
 
+// ActsFor reports whether a user has an owner's rights.
+func ActsFor(user, owner uint32) bool { return user == owner || IsAdmin(user) }
+
 // Admits reports whether a user may come in.
 func (g *Gate) Admits(user uint32) bool {
 	_, listed := g.config.Ceilings[user]

@@ -19,8 +19,8 @@ import (
 	"github.com/dshfs/dshfs/fault"
 )
 
-// chunk has the fields of the client's own type that are used, which decodes many times
-// more slowly, and the two names that servers have for reasoning, which it lacks.
+// chunk has the fields of the client's own type that are used,
+// and the two names that servers have for reasoning, which it lacks.
 type chunk struct {
 	Choices []struct {
 		Delta struct {

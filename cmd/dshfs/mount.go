@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/dshfs/dshfs/fs"
 	"github.com/dshfs/dshfs/fs/fuse"
+	"github.com/dshfs/dshfs/gate/files"
 )
 
 // mountTree is a variable so that tests can put 9P between the tree and its mount.
@@ -30,7 +30,7 @@ func (m *mountPoint) prepare(needed ...string) error {
 
 func (m *mountPoint) refuseToHide(needed ...string) error {
 	for _, path := range needed {
-		if path != "" && strings.HasPrefix(path+"/", strings.TrimSuffix(m.Dir, "/")+"/") {
+		if files.WithinAny(path, []string{m.Dir}) {
 			return fmt.Errorf("a mount on %s would hide %s from dshfs itself; mount on an empty folder", m.Dir, path)
 		}
 	}
