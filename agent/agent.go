@@ -125,7 +125,10 @@ func (a *Agent) transition() {
 // configure tells the models, and the calls that are about to run, of a change.
 func (a *Agent) configure() {
 	a.priority.Store(int64(a.progress.Priority))
-	settings := model.Settings{Priority: a.table.waits.priority(a), Quantum: a.progress.Quantum, Paused: a.progress.Paused, CacheBytes: cacheBytes(a.descriptor)}
+	settings := model.Settings{
+		Priority: a.table.waits.priority(a), Quantum: a.progress.Quantum, Paused: a.progress.Paused,
+		CacheBytes: cacheBytes(a.descriptor), Isolate: a.descriptor.Spec.Isolate,
+	}
 	if settings == a.settings {
 		return
 	}

@@ -32,7 +32,6 @@ func checkSpec(d *adblob.Descriptor) *adblob.Problem {
 	}
 	hasTools := slices.ContainsFunc(spec.Capabilities, func(c adblob.Capability) bool { return c.Syscall != adblob.Think })
 	return cmp.Or(
-		adblob.Refuse(spec.Isolate, "spec.isolate", unsupported),
 		adblob.Refuse(spec.Learn != nil, "spec.learn", unsupported),
 		adblob.Refuse(schemaErr != nil, "spec.output_schema", "%v", schemaErr),
 		adblob.Refuse(spec.ToolUse.MinCalls > 0 && (!hasTools || maxSteps(spec) < 2), "spec.tool_use.min_calls", "needs a tool to call, and max_steps of at least 2"),

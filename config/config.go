@@ -42,9 +42,10 @@ type MCPServer struct {
 
 // Model is a REF, with how to use it.
 type Model struct {
-	Ref         string `yaml:"ref"`
-	CacheTokens uint32 `yaml:"cache_tokens"`
-	IdleSeconds uint32 `yaml:"idle_seconds"`
+	Ref         string   `yaml:"ref"`
+	CacheTokens uint32   `yaml:"cache_tokens"`
+	IdleSeconds uint32   `yaml:"idle_seconds"`
+	Devices     []uint32 `yaml:"devices"` // GPUs, by their numbers in gpu/; nil for all
 
 	APIKey      string `yaml:"api_key"`
 	MaxRequests uint32 `yaml:"max_requests"`

@@ -61,7 +61,7 @@ func Start(c Config) (*Daemon, error) {
 	if err := d.start(); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	d.Root = fs.New(d.Agents, d.gate, d.status, d.metrics)
+	d.Root = fs.New(d.Agents, d.gate, d.status, d.metrics, d.gpus())
 	return d, nil
 }
 

@@ -23,7 +23,7 @@ type tree struct {
 }
 
 // New returns the root of the tree. status and metrics give the text of the files of those names.
-func New(agents *agent.Table, g *gate.Gate, status, metrics func() string) *Node {
+func New(agents *agent.Table, g *gate.Gate, status, metrics func() string, gpus GPUs) *Node {
 	t := &tree{agents: agents, approvals: &g.Approvals}
 	root := fixed(dir("",
 		fixed(textFile("README", func() string { return readme })),
@@ -34,6 +34,7 @@ func New(agents *agent.Table, g *gate.Gate, status, metrics func() string) *Node
 		t.auditFile(visibleAudit),
 		t.eventsFile(),
 		fixed(t.sysDir()),
+		fixed(gpuDir(gpus)),
 		fixed(dirOfDirs("approvals", t.approvalIDs, t.approvalDir)),
 		fixed(dirOfDirs("agents", t.agentNames, t.agentDir)),
 	))

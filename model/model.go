@@ -41,6 +41,7 @@ type Settings struct {
 	Quantum    time.Duration
 	Paused     bool
 	CacheBytes int // 0 for no limit
+	Isolate    bool
 }
 
 // A Context is a conversation that has been measured.
