@@ -59,7 +59,7 @@ func CheckName(path, name string) *Problem {
 // Check returns the first thing wrong with a descriptor, or nil. It also puts
 // words whose case or order means nothing into their one form.
 func (d *Descriptor) Check() *Problem {
-	spec := &d.Spec
+	spec, learn := &d.Spec, d.Learning()
 	problem := cmp.Or(
 		Refuse(d.Metadata.Name == "", "metadata.name", "missing; add metadata: {name: NAME}"),
 		CheckName("metadata.name", d.Metadata.Name),
@@ -74,6 +74,8 @@ func (d *Descriptor) Check() *Problem {
 		Refuse(spec.OutputSchema != nil && spec.OutputSchema[0] != '{', "spec.output_schema", "must be a JSON Schema, such as {type: object}"),
 		within("spec.tool_use.min_calls", &spec.ToolUse.MinCalls, 0, maxCalls),
 		within("spec.tool_use.max_parallel", &spec.ToolUse.MaxParallel, 0, maxCalls),
+		within("spec.learn.retries", &learn.Retries, 0, maxCalls),
+		within("spec.learn.threshold", learn.Threshold, -1, 1),
 		spec.Context.check(),
 		spec.Resources.check(),
 	)

@@ -4,8 +4,10 @@ package adblob
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // MaxSize is the most bytes of a descriptor, as YAML with its aliases expanded or as a blob.
@@ -101,7 +103,20 @@ type Learn struct {
 	Lessons bool     `json:"lessons,omitempty"`
 	Check   []string `json:"check,omitempty"`
 	Retries int      `json:"retries,omitempty"`
+
+	Model     string   `json:"model,omitempty"` // that reflects
+	Threshold *float64 `json:"threshold,omitempty"`
+	Approve   bool     `json:"approve,omitempty"` // every lesson, and not only those from outside text
+	NoTrial   bool     `json:"no_trial,omitempty"`
 }
+
+// Grants reports whether any capability is of a syscall.
+func (d *Descriptor) Grants(syscall string) bool {
+	return slices.ContainsFunc(d.Spec.Capabilities, func(c Capability) bool { return c.Syscall == syscall })
+}
+
+// Learning returns the learn field, which is all zero if it was left out.
+func (d *Descriptor) Learning() Learn { return *cmp.Or(d.Spec.Learn, &Learn{}) }
 
 // KeepsHistory reports whether an agent's turns form a conversation.
 func (d *Descriptor) KeepsHistory() bool { return d.Spec.Context.History != "none" }

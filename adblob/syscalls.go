@@ -4,14 +4,15 @@ import "slices"
 
 // The names that other packages act on.
 const (
-	Think     = "sys_llm_think"
-	HTTPGet   = "sys_http_get"
-	FileRead  = "sys_file_read"
-	FileList  = "sys_file_list"
-	FileWrite = "sys_file_write"
-	Exec      = "sys_exec"
-	AgentAsk  = "sys_agent_ask"
-	MCPCall   = "sys_mcp_call"
+	Think      = "sys_llm_think"
+	HTTPGet    = "sys_http_get"
+	FileRead   = "sys_file_read"
+	FileList   = "sys_file_list"
+	FileWrite  = "sys_file_write"
+	Exec       = "sys_exec"
+	AgentAsk   = "sys_agent_ask"
+	MCPCall    = "sys_mcp_call"
+	ToolCreate = "sys_tool_create"
 
 	MaxPromptLen = "max_prompt_len"
 	MaxTokens    = "max_tokens"
@@ -41,7 +42,7 @@ var syscalls = []syscall{
 		fields: []string{"commands", "paths", "read_only", "network", "hosts", "secrets", "trusted"}, required: []string{"commands"}},
 	{name: AgentAsk, params: []string{"agent", "prompt"}, fields: []string{"agents", "trusted"}, required: []string{"agents"}},
 	{name: MCPCall, params: []string{"tool", "arguments"}, fields: []string{"server", "tools", "trusted"}, required: []string{"server"}},
-	{name: "sys_tool_create", params: []string{"name", "source", "tests"}},
+	{name: ToolCreate, params: []string{"name", "source", "tests"}},
 }
 
 func syscallIndex(name string) int {

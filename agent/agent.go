@@ -12,6 +12,7 @@ import (
 	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
 )
@@ -36,6 +37,7 @@ type Agent struct {
 	audit.Actor
 
 	table    *Table
+	learner  *learn.Learner
 	account  gate.Account
 	memory   atomic.Int64           // of its commands now
 	priority atomic.Int64           // its own, for those that it lends it to
@@ -52,6 +54,7 @@ type Agent struct {
 	newest       *Turn         // nil if it is only in the store
 	usage        *turnUsage    // of the turn that began last
 	conversation []exchange    // up to progress.Head; nil if it is only in the store
+	habits       habits
 	lastError    error
 	closed       bool // removed, or the daemon is stopping
 }
@@ -67,6 +70,7 @@ func newAgent(t *Table, record store.Agent, d *adblob.Descriptor, budget *gate.A
 	a.account.SetUsed(record.Used)
 	a.adopt(d)
 	a.refresh()
+	a.learner = t.learning.Enrol(a.Actor, student{a})
 	return a
 }
 
@@ -83,6 +87,7 @@ func (a *Agent) takeUp(queued []store.Turn) {
 		a.enqueue(turn)
 	}
 	a.transition()
+	a.wake()
 }
 
 // SharedWith reports whether a user may see and prompt the agent.
@@ -118,6 +123,9 @@ func (a *Agent) transition() {
 	}
 	if state != a.state && !a.closed {
 		a.announce(audit.Fields{}.Text("STATE", string(state)))
+	}
+	if (state == Thinking) != (a.state == Thinking) {
+		a.table.thinking.count(state == Thinking)
 	}
 	a.state = state
 }
@@ -221,6 +229,7 @@ func (a *Agent) reload(d *adblob.Descriptor) error {
 	}
 	a.adopt(d)
 	a.transition()
+	a.wake()
 	return nil
 }
 

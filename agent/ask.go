@@ -28,7 +28,8 @@ func (w *work) ask(ctx context.Context, name, prompt string) (string, error) {
 	}
 	defer t.waits.end(a, other)
 
-	draft, _ := other.NewDraft()
+	draft, _ := other.NewDraft(a.Owner)
+	draft.outside = cmp.Or(draft.outside, w.hadRead)
 	_ = draft.Write([]byte(prompt))
 	turn, err := draft.Submit()
 	if turn != nil {

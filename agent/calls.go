@@ -14,6 +14,7 @@ import (
 	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/learn"
 )
 
 const (
@@ -31,6 +32,7 @@ const (
 // runCalls runs a step's calls side by side, but for those that had their result before a restart.
 func (w *work) runCalls(ctx context.Context, calls []chat.Call) error {
 	w.pass.Tools(ctx) // after a restart, no think has yet had MCP's listed
+	w.hadRead = w.Outside
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, call := range slices.Clone(calls) {
 		if call.Result == "" {
@@ -42,24 +44,76 @@ func (w *work) runCalls(ctx context.Context, calls []chat.Call) error {
 
 // call gives a call its result and its record. It returns an error only if the turn has to end.
 func (w *work) call(ctx context.Context, i int, call chat.Call) error {
-	a, began := w.agent, time.Now()
 	var arguments any = call.Arguments
 	if json.Valid([]byte(call.Arguments)) {
 		arguments = json.RawMessage(call.Arguments)
 	}
 	w.trace("call", "step", len(w.Steps), "call", i+1, "syscall", call.Name, "arguments", arguments)
 
+	keep := func(result string, err error) func() {
+		w.trace("result", "step", len(w.Steps), "call", i+1, "syscall", call.Name, "status", cmp.Or(string(fault.KindOf(err)), statusOK), "text", result)
+		return func() {
+			if w.lastCalls()[i].Result = result; isWrongCall(err) {
+				w.noteSetback(setback{Failure: gate.Head(err.Error(), mostFailureBytes), Steps: len(w.Steps), Call: true})
+			}
+		}
+	}
 	checked, err := w.pass.Check(call.Name, call.Arguments)
+	if err = cmp.Or(w.checkPlace(i), err); err == nil && w.aside != nil {
+		if recorded := w.aside.recorded[callKey(call)]; recorded != "" {
+			return w.save(keep(recorded, nil))
+		}
+	}
+	place := fmt.Sprint(len(w.Steps), ".", i)
+	checked.Relay = w.relay(call.Name, place)
+	return w.perform(ctx, checked, err, place, i, func(result string, err error) func() {
+		if err != nil {
+			result = fmt.Sprintf("Error (%s): %v\n%s", fault.KindOf(err), err, result)
+		}
+		return keep(cmp.Or(checked.Part(result, min(max(leastPart, w.window*3/4/len(w.lastCalls())), mostPart)), "[empty]"), err)
+	})
+}
+
+// isWrongCall reports whether a model could have known better than to make a call that ended with err.
+func isWrongCall(err error) bool {
+	kind := fault.KindOf(err)
+	return fault.IsMistake(err) || kind == fault.Invalid || kind == fault.Denied && audit.Reason("", err) != gate.ReasonDenied
+}
+
+// relay makes the syscalls of a made tool.
+func (w *work) relay(tool, place string) gate.Relay {
+	made := 0
+	return func(ctx context.Context, name, arguments string) (result string, err error) {
+		made++
+		checked, refusal := w.pass.Check(name, arguments)
+		w.trace("tool_syscall", "tool", tool, "syscall", name, "arguments", gate.Head(arguments, mostFailureBytes))
+		checked.Within(tool)
+		ended := w.perform(ctx, checked, refusal, fmt.Sprint(place, ".", made), noSlot, func(text string, failure error) func() {
+			result, err = text, failure
+			return func() {}
+		})
+		return result, cmp.Or(ended, err)
+	}
+}
+
+// perform takes a call that has been checked, with that err, through its approval and its run. Its record is
+// stored together with the change to the journal that conclude returns. It returns an error only if the turn has to end.
+func (w *work) perform(ctx context.Context, checked *gate.Call, err error, place string, slot int, conclude func(result string, err error) (change func())) error {
+	a, began := w.agent, time.Now()
+	if err == nil && w.aside != nil && (checked.HasEffects() || checked.NeedsApproval()) {
+		w.aside.abandon(learn.ErrInconclusive)
+		return learn.ErrInconclusive
+	}
 	var approval audit.Fields
 	fields := func() audit.Fields { return slices.Concat(checked.Fields(), w.turnField(), approval) }
-	if err = cmp.Or(w.checkPlace(i), err); err == nil && checked.NeedsApproval() {
-		approval, err = w.awaitApproval(ctx, fmt.Sprint(len(w.Steps), ".", i), call.Name, checked.Arguments())
+	if err == nil && checked.NeedsApproval() {
+		approval, err = w.awaitApproval(ctx, place, checked.Syscall(), checked.Arguments())
 	}
 	if err == nil {
-		err = a.awaitUnpaused(ctx)
+		err = w.awaitGoAhead(ctx)
 	}
-	if err == nil && checked.HasEffects() {
-		err = w.save(func() { w.Begun[i] = string(fields()) })
+	if err == nil && checked.HasEffects() && slot != noSlot {
+		err = w.save(func() { w.Begun[slot] = string(fields()) })
 	}
 	result, runs := "", err == nil
 	if runs {
@@ -71,27 +125,37 @@ func (w *work) call(ctx context.Context, i int, call chat.Call) error {
 		if !runs || checked.HasEffects() {
 			return err
 		}
-		return cmp.Or(w.save(func() {}, a.record(call.Name, err, fields(), time.Since(began))), err)
+		return cmp.Or(w.save(func() {}, a.record(checked.Syscall(), err, fields(), time.Since(began))), err)
 	}
-	if err != nil {
-		result = fmt.Sprintf("Error (%s): %v\n%s", fault.KindOf(err), err, result)
-	}
-	result = cmp.Or(checked.Part(result, min(max(leastPart, w.window*3/4/len(w.lastCalls())), mostPart)), "[empty]")
-	w.trace("result", "step", len(w.Steps), "call", i+1, "syscall", call.Name, "status", cmp.Or(string(fault.KindOf(err)), statusOK), "text", result)
+	change := conclude(result, err)
 	saveErr := w.save(func() {
-		w.lastCalls()[i].Result = result
-		delete(w.Begun, i)
-	}, a.record(call.Name, err, fields(), time.Since(began)))
+		change()
+		delete(w.Begun, slot)
+		if w.Outage = w.Outage || checked.Outage(err); runs && w.Outside == "" && (slot != checkSlot || checked.Networked()) {
+			w.Outside = checked.Outside()
+		}
+	}, a.record(checked.Syscall(), err, fields(), time.Since(began)))
 	if fault.KindOf(err) == fault.Exhausted {
 		return err
 	}
 	return saveErr
 }
 
+// awaitGoAhead holds a call back while the agent is paused. An aside is given up then, and begun again later.
+func (w *work) awaitGoAhead(ctx context.Context) error {
+	if w.aside == nil {
+		return w.agent.awaitUnpaused(ctx)
+	}
+	if err := w.agent.mayStudy(); err != nil {
+		w.aside.abandon(err)
+	}
+	return context.Cause(ctx)
+}
+
 // checkPlace refuses a call for where in the turn it comes.
 func (w *work) checkPlace(i int) error {
 	if most := maxSteps(&w.descriptor.Spec); len(w.Steps) >= most {
-		return fault.New(fault.Exhausted, "the model was still calling tools at the last of its %d steps; raise max_steps in the descriptor", most)
+		return fault.Mistake(fault.New(fault.Exhausted, "the model was still calling tools at the last of its %d steps; raise max_steps in the descriptor", most))
 	}
 	if i >= w.maxParallel() {
 		return fault.OverLimit("at most %d calls can be made at once (max_parallel)", w.maxParallel())
@@ -121,7 +185,7 @@ func (w *work) takeIn(calls []chat.Call) error {
 		w.repeats = 0
 	}
 	if w.repeats > 1 {
-		return fault.New(fault.Failed, "the model kept repeating a call of %s that gave the same result, though it was told so; see trace", gate.Head(calls[0].Name, 80))
+		return fault.Mistake(fault.New(fault.Failed, "the model kept repeating a call of %s that gave the same result, though it was told so; see trace", gate.Head(calls[0].Name, 80)))
 	}
 	if w.atLastStep() {
 		w.trace("last_step")

@@ -16,6 +16,7 @@ func (a *Agent) control(change func(*store.Progress) error) error {
 	if err := change(&progress); err != nil {
 		return err
 	}
+	defer a.wake()
 	defer a.transition()
 	return a.save(progress)
 }

@@ -16,8 +16,8 @@ const mostObjections = 2
 
 var codeFence = regexp.MustCompile("(?s)^```[a-zA-Z]*\\s*(.*?)\\s*```$")
 
-// judge returns the step that a reply is, or nil if it is the answer, which its readers then have.
-func (w *work) judge(result model.Result, tools []chat.Tool, streamed bool) (*chat.Step, error) {
+// judge returns the answer that a reply is, or else the step.
+func (w *work) judge(result model.Result, tools []chat.Tool) (string, *chat.Step, error) {
 	step := &chat.Step{Remark: result.Remark, Calls: result.Calls}
 	answer, unfit := w.fitSchema(result.Remark)
 	unreadable := false
@@ -30,7 +30,7 @@ func (w *work) judge(result model.Result, tools []chat.Tool, streamed bool) (*ch
 	switch w.retrying = false; {
 	case step.Calls != nil:
 	case strings.TrimSpace(answer) == "":
-		return nil, fault.New(fault.Failed, "the model gave no answer in %d tokens; ask again in other words, or raise max_tokens", result.Written)
+		return "", nil, fault.New(fault.Failed, "the model gave no answer in %d tokens; ask again in other words, or raise max_tokens", result.Written)
 	case unreadable && !result.Ended:
 		step.Objection, failure = "Your call was too long, and was cut off. Make a shorter one.", "the model's calls are over max_tokens; raise it"
 	case unreadable:
@@ -39,27 +39,25 @@ func (w *work) judge(result model.Result, tools []chat.Tool, streamed bool) (*ch
 	case w.owesCalls():
 		step.Objection, failure = "Use a tool before you answer.", "the model answers without the calls that min_calls asks for"
 	case w.schema != nil && !result.Ended:
-		return nil, fault.New(fault.Failed, "the answer was cut off at %d tokens, so it doesn't fit output_schema; raise max_tokens", result.Written)
+		return "", nil, fault.New(fault.Failed, "the answer was cut off at %d tokens, so it doesn't fit output_schema; raise max_tokens", result.Written)
 	case unfit != nil:
 		step.Objection, w.retrying = fmt.Sprintf("That doesn't fit the schema: %.500v. Answer again, with JSON alone.", unfit), true
 		failure = fmt.Sprintf("the answer doesn't fit output_schema: %.500v", unfit)
-	case !streamed:
-		w.turn.Output.write(answer)
-		fallthrough
 	default:
-		return nil, nil
+		return answer, nil, nil
 	}
 	if strings.TrimSpace(step.Remark) != "" {
 		w.trace("remark", "text", step.Remark)
 	}
 	if step.Calls != nil {
-		return step, nil
+		return "", step, nil
 	}
-	if w.atLastStep() || w.objections() == mostObjections {
-		return nil, fault.New(fault.Failed, "%s", failure)
+	if w.atLastStep() || w.objections()-w.Rejections >= mostObjections {
+		return "", nil, fault.New(fault.Failed, "%s", failure)
 	}
+	w.noteSetback(setback{Failure: step.Objection, Steps: len(w.Steps) + 1})
 	w.trace("sent_back", "text", step.Objection)
-	return step, nil
+	return "", step, nil
 }
 
 func (w *work) objections() (n int) {

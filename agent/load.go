@@ -10,6 +10,7 @@ import (
 	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
 )
@@ -24,15 +25,13 @@ func ReadDescriptor(data []byte, more ...func(*adblob.Descriptor) *adblob.Proble
 }
 
 func checkSpec(d *adblob.Descriptor) *adblob.Problem {
-	const unsupported = "this version of dshfs doesn't support it; remove it"
 	spec := &d.Spec
 	var schemaErr error
 	if spec.OutputSchema != nil {
 		_, schemaErr = grammar.ReadSchema(spec.OutputSchema)
 	}
-	hasTools := slices.ContainsFunc(spec.Capabilities, func(c adblob.Capability) bool { return c.Syscall != adblob.Think })
+	hasTools := slices.ContainsFunc(spec.Capabilities, func(c adblob.Capability) bool { return gate.IsTool(&c) })
 	return cmp.Or(
-		adblob.Refuse(spec.Learn != nil, "spec.learn", unsupported),
 		adblob.Refuse(schemaErr != nil, "spec.output_schema", "%v", schemaErr),
 		adblob.Refuse(spec.ToolUse.MinCalls > 0 && (!hasTools || maxSteps(spec) < 2), "spec.tool_use.min_calls", "needs a tool to call, and max_steps of at least 2"),
 	)
@@ -42,9 +41,12 @@ func modelName(d *adblob.Descriptor) string { return cmp.Or(d.Spec.Model, model.
 
 func (t *Table) checkNames(owner uint32, d *adblob.Descriptor) *adblob.Problem {
 	group, models := d.Metadata.Group, t.models.Names()
+	refuseModel := func(at, name string) *adblob.Problem {
+		return adblob.Refuse(name != "" && !slices.Contains(models, name), at, "%.80q is not among the models (%s); add it to the configuration and mount again", name, strings.Join(models, ", "))
+	}
 	return cmp.Or(
-		adblob.Refuse(!slices.Contains(models, modelName(d)), "spec.model",
-			"%.80q is not among the models (%s); add it to the configuration and mount again", d.Spec.Model, strings.Join(models, ", ")),
+		refuseModel("spec.model", d.Spec.Model),
+		refuseModel("spec.learn.model", d.Learning().Model),
 		adblob.Refuse(group != "" && !t.gate.MayShare(owner, group), "metadata.group", "%.80q is not one of your groups in the configuration", group),
 		t.gate.CheckNames(d),
 	)
@@ -67,7 +69,7 @@ func (t *Table) CheckLoad(owner uint32, data []byte) (*adblob.Descriptor, error)
 			return overCeiling
 		},
 		func(d *adblob.Descriptor) *adblob.Problem { return t.checkNames(owner, d) },
-		t.gate.CheckMachine)
+		t.gate.CheckMachine, learn.CheckMachine)
 	if overCeiling != nil {
 		return nil, fault.New(fault.Denied, "%v", err)
 	} else if err != nil {
@@ -128,7 +130,7 @@ func (t *Table) create(owner uint32, d *adblob.Descriptor, progress store.Progre
 	return err
 }
 
-// Fork makes a user a copy of an agent, with its ended turns and what it has used. One user's copies share their cache.
+// Fork makes a user a copy of an agent, with its ended turns and what it has used and learned. One user's copies share their cache.
 func (a *Agent) Fork(user uint32, name string) error {
 	t := a.table
 	t.changing.Lock()
@@ -153,5 +155,8 @@ func (a *Agent) Fork(user uint32, name string) error {
 		progress.Turns = a.active[0].N - 1
 	}
 	used, _ := a.account.Balance()
-	return t.create(user, &d, progress, used, a.ID)
+	if err := t.create(user, &d, progress, used, a.ID); err != nil || !learn.Learns(&d) {
+		return err
+	}
+	return a.learner.CopyTo(t.Agent(name).learner)
 }

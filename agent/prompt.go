@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"log/slog"
 	"unicode/utf8"
 
@@ -20,6 +21,7 @@ const MaxQueue = 1024
 // since shells drop the errors of close. It is for one goroutine at a time.
 type Draft struct {
 	agent   *Agent
+	outside string // who wrote it, if not someone whom the agent may learn from
 	limits  gate.ThinkLimits
 	text    []byte
 	checked int // bytes that are known to be text
@@ -27,7 +29,7 @@ type Draft struct {
 }
 
 // NewDraft refuses a prompt that could not run, whatever it said.
-func (a *Agent) NewDraft() (*Draft, error) {
+func (a *Agent) NewDraft(user uint32) (*Draft, error) {
 	a.mu.Lock()
 	limits, err := gate.CheckThink(a.descriptor, &a.account, "")
 	if err = cmp.Or(a.checkAlive(), err); err == nil && len(a.active) >= MaxQueue {
@@ -35,6 +37,9 @@ func (a *Agent) NewDraft() (*Draft, error) {
 	}
 	a.mu.Unlock()
 	d := &Draft{agent: a, limits: limits}
+	if !gate.ActsFor(user, a.Owner) {
+		d.outside = fmt.Sprint("a prompt from user ", user)
+	}
 	return d, d.refuse(err, 0)
 }
 
@@ -83,7 +88,7 @@ func (d *Draft) Submit() (*Turn, error) {
 	if !d.Ready() {
 		return nil, d.refusal
 	}
-	turn, err := d.agent.submit(string(bytes.ReplaceAll(d.prompt(), []byte("\r\n"), []byte("\n"))))
+	turn, err := d.agent.submit(string(bytes.ReplaceAll(d.prompt(), []byte("\r\n"), []byte("\n"))), d.outside)
 	d.refusal = err
 	return turn, err
 }

@@ -1,7 +1,7 @@
 // Package agent is the table of agents, their states and their turns.
 //
 // A change is put on disk before it shows, under the lock of what it changes.
-// Locks are taken in this order: Table.changing, Agent.mu, the scheduler's, then
+// Locks are taken in this order: Table.changing, Agent.mu, learning's or the scheduler's, then
 // those of streams and accounts, which are all that a token's path takes.
 package agent
 
@@ -17,18 +17,21 @@ import (
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
 )
 
 // Table holds all agents.
 type Table struct {
-	store   *store.Store
-	models  *model.Pool
-	gate    *gate.Gate
-	metrics metrics
-	events  events
-	waits   waits
+	store    *store.Store
+	models   *model.Pool
+	gate     *gate.Gate
+	learning *learn.System
+	thinking thinkers
+	metrics  metrics
+	events   events
+	waits    waits
 
 	changing sync.Mutex // held through a change to the set of agents or the tunables
 	budgets  map[uint32]*gate.Account
@@ -40,8 +43,8 @@ type Table struct {
 }
 
 // Open brings back the stored agents, and goes on with the turns that had not ended.
-func Open(s *store.Store, models *model.Pool, g *gate.Gate, registry prometheus.Registerer) (*Table, error) {
-	t := &Table{store: s, models: models, gate: g, agents: map[string]*Agent{}, counts: map[uint32]int{}, budgets: map[uint32]*gate.Account{}}
+func Open(s *store.Store, models *model.Pool, g *gate.Gate, learning *learn.System, registry prometheus.Registerer) (*Table, error) {
+	t := &Table{store: s, models: models, gate: g, learning: learning, agents: map[string]*Agent{}, counts: map[uint32]int{}, budgets: map[uint32]*gate.Account{}}
 	t.metrics = newMetrics(t, registry)
 	if err := t.loadTunables(); err != nil {
 		return nil, err
@@ -155,6 +158,9 @@ func (a *Agent) Remove() error {
 		return nil
 	}
 	if err := a.Kill(); err != nil {
+		return err
+	}
+	if err := a.learner.Leave(); err != nil {
 		return err
 	}
 	if err := t.write(func(tx *store.Tx) error { return tx.DeleteAgent(a.ID) }); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/engine/chat"
+	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/model"
 )
@@ -18,7 +19,8 @@ func (w *work) think(ctx context.Context, limits gate.ThinkLimits) (answered boo
 	began := time.Now()
 	tools := w.pass.Tools(ctx)
 	demand := w.demand(tools)
-	reply := &replyText{work: w, streams: tools == nil && w.schema == nil}
+	w.Outside = cmp.Or(w.Outside, w.pass.Outside())
+	reply := &replyText{work: w, streams: tools == nil && w.schema == nil && !w.hasCheck()}
 	var result model.Result
 	if err = w.agent.account.Check(); err == nil {
 		result, err = w.request(ctx, tools, demand, limits.Tokens, reply)
@@ -28,20 +30,34 @@ func (w *work) think(ctx context.Context, limits gate.ThinkLimits) (answered boo
 		w.trace("reasoning_cut", "allowance", result.ReasoningCutAt)
 	}
 	var step *chat.Step
+	var answer string
 	if err == nil {
-		step, err = w.judge(result, tools, reply.streams)
+		answer, step, err = w.judge(result, tools)
+		err = fault.Mistake(err)
 	}
 	w.noteThink(err, began, result)
-	if err != nil || step == nil {
+	if err == nil && step == nil && w.hasCheck() {
+		step, err = w.check(ctx, answer)
+	}
+	if step == nil {
+		if err == nil && !reply.streams {
+			w.turn.Output.write(answer)
+		}
 		return err == nil, err
 	}
 	if step.Reasoning = strings.TrimSpace(reply.reasoning.String()); step.Calls != nil {
 		w.enter(WaitingIO)
 	}
-	if err = w.save(func() { w.Steps = append(w.Steps, *step) }, w.unsaved...); err == nil {
+	return false, cmp.Or(w.flush(func() { w.Steps = append(w.Steps, *step) }), err)
+}
+
+// flush is save with the records that have been kept for it.
+func (w *work) flush(change func()) error {
+	err := w.save(change, w.unsaved...)
+	if err == nil {
 		w.unsaved = nil
 	}
-	return false, err
+	return err
 }
 
 // demand returns what the next reply has to be.
@@ -78,13 +94,13 @@ func (w *work) request(ctx context.Context, tools []chat.Tool, demand chat.Deman
 	if err == nil && w.Steps == nil {
 		err = w.payForPrompt(fitted.Conversation)
 	}
-	seat := a.seatAt(modelName(w.descriptor), w.model)
+	seat := w.seat()
 	w.usage.steps.Store(int64(len(w.Steps) + 1))
 	for err == nil {
 		w.trace("think", "context_tokens", fitted.Tokens, "max_tokens", room)
 		w.enter(Thinking)
 		result, err = seat.Think(ctx, model.Request{
-			Context: fitted, Demand: demand, MaxTokens: room, Sampling: w.descriptor.Spec.Sampling, GoesOn: w.descriptor.KeepsHistory() || tools != nil,
+			Context: fitted, Demand: demand, MaxTokens: room, Sampling: w.descriptor.Spec.Sampling, GoesOn: w.descriptor.KeepsHistory() || tools != nil || w.descriptor.Spec.Learn != nil,
 			Reasoning: reply.reason, Text: reply.write, Spend: a.account.Spend,
 		})
 		if !errors.Is(err, model.ErrWindow) {

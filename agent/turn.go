@@ -48,6 +48,9 @@ func (t *Turn) setStatus(record store.Turn) {
 	if record.Failure != "" {
 		text += fmt.Sprintf("errno %s\nreason %s\n", record.Failure, fault.Line(record.Reason))
 	}
+	if record.Outcome != "" {
+		text += fmt.Sprintf("outcome %s\n", record.Outcome)
+	}
 	t.status.Store(new(fmt.Sprintf("%screated %s\n%s", text, t.Created.UTC().Format(audit.TimeFormat), record.Figures)))
 }
 
@@ -137,12 +140,12 @@ func (a *Agent) Newest() (turn *Turn, err error) {
 }
 
 // submit makes a turn even of a prompt that the gate will refuse, so that its writer's next read says why.
-func (a *Agent) submit(prompt string) (*Turn, error) {
+func (a *Agent) submit(prompt, outside string) (*Turn, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	progress := a.progress
 	progress.Turns++
-	record := store.Turn{N: progress.Turns, Created: time.Now().UnixNano(), Prompt: prompt, Status: store.Queued}
+	record := store.Turn{N: progress.Turns, Created: time.Now().UnixNano(), Prompt: prompt, Status: store.Queued, Journal: (&journal{Outside: outside}).encode()}
 	if a.lastError = a.save(progress, func(tx *store.Tx) error { return tx.PutTurn(a.ID, record) }); a.lastError != nil {
 		a.newest = storedTurn(store.Turn{Failure: fault.KindOf(a.lastError), Reason: a.lastError.Error()})
 		return nil, a.lastError
@@ -174,6 +177,7 @@ func (a *Agent) enqueue(record store.Turn) *Turn {
 // finish stores how a turn ended, and only then lets its readers see the end.
 func (a *Agent) finish(w *work, record store.Turn, err error) {
 	t := w.turn
+	record.Outcome = w.outcome(err)
 	record.Status, record.Figures, record.Journal = statusOK, w.figures(), w.encodeJournal()
 	if !w.sum.Ended {
 		record.Status = statusLength
@@ -186,7 +190,13 @@ func (a *Agent) finish(w *work, record store.Turn, err error) {
 	lastEvent := traceLine("end", "status", record.Status)
 	record.Output, record.Trace = record.Output+newline, t.Trace.String()+lastEvent
 
-	put := func(tx *store.Tx) error { return cmp.Or(tx.PutTurn(a.ID, record), tx.Audit(w.unsaved...)) }
+	put := func(tx *store.Tx) error {
+		err := cmp.Or(tx.PutTurn(a.ID, record), tx.Audit(w.unsaved...))
+		if err == nil && w.descriptor != nil && w.descriptor.Learning().Lessons {
+			err = a.learnFrom(tx, t.N, &w.journal, "", record.Outcome, w.Setback.Failure)
+		}
+		return err
+	}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -206,6 +216,11 @@ func (a *Agent) finish(w *work, record store.Turn, err error) {
 	setFailure(&record, err)
 	if err := failure(record); err != nil {
 		a.lastError = err
+	} else {
+		a.habits.note(w)
+	}
+	if record.Outcome == store.Bad || record.Outcome == store.Retried {
+		a.wake()
 	}
 	a.table.metrics.turns.WithLabelValues(record.Status).Inc()
 	a.active = slices.DeleteFunc(a.active, func(other *Turn) bool { return other == t })

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sort"
@@ -27,15 +26,24 @@ type exchange struct {
 	chat.Exchange
 	n       int
 	created time.Time
+	outside string
 }
 
 func exchangeOf(turn store.Turn) exchange {
-	var j journal
-	_ = json.Unmarshal([]byte(turn.Journal), &j) // most have none
+	j := journalOf(turn)
 	for i := range j.Steps {
 		j.Steps[i].Reasoning = ""
 	}
-	return exchange{chat.Exchange{Prompt: turn.Prompt, Answer: strings.TrimSuffix(turn.Output, "\n"), Steps: j.Steps}, turn.N, time.Unix(0, turn.Created)}
+	return exchange{chat.Exchange{Prompt: j.asked(turn.Prompt), Answer: strings.TrimSuffix(turn.Output, "\n"), Steps: j.Steps}, turn.N, time.Unix(0, turn.Created), j.Outside}
+}
+
+// exchanges returns the conversation that leads to a turn.
+func (a *Agent) exchanges(head int) (all []exchange, err error) {
+	turns, err := a.table.store.Conversation(a.ID, head)
+	for _, turn := range turns {
+		all = append(all, exchangeOf(turn))
+	}
+	return all, err
 }
 
 // fit prepares the turn's context, and returns how many tokens of the reply there is room for. If
@@ -107,8 +115,11 @@ func shorten(steps []chat.Step, size int, cut *int) []chat.Step {
 func (w *work) conversation(tools []chat.Tool, history []exchange) chat.Conversation {
 	spec := &w.descriptor.Spec
 	c := chat.Conversation{
-		System: spec.Context.SystemPrompt, Tools: tools, Prompt: w.turn.Prompt, Steps: w.Steps, Date: w.turn.Created,
+		System: spec.Context.SystemPrompt, Tools: tools, Prompt: w.asked(w.turn.Prompt), Steps: w.Steps, Date: w.turn.Created,
 		NoReasoning: *cmp.Or(spec.Sampling.ReasoningTokens, new(1)) == 0,
+	}
+	if w.instructions != "" {
+		c.Instruct(w.instructions)
 	}
 	if memory := spec.Context.InitialMemory; len(memory) > 0 {
 		c.Instruct("You know that:\n- " + strings.Join(memory, "\n- "))

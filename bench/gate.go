@@ -17,6 +17,7 @@ import (
 	"github.com/dshfs/dshfs/daemon"
 	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
 )
@@ -86,7 +87,12 @@ func (b *bench) transitions(ctx context.Context, call chat.Call) error {
 	defer s.Close()
 	c := &caller{Model: roomy{local}, Seat: local.NewSeat(0), call: call}
 	pool := model.NewPool(map[string]*model.Source{model.Default: {Load: func(context.Context, func() bool) (model.Model, error) { return c, nil }}})
-	table, err := agent.Open(s, pool, gate.New(&config.File{}, nil, nil), prometheus.NewRegistry())
+	g := gate.New(&config.File{}, nil, nil)
+	learning, err := learn.Open(b.scratch+"/gate", config.Learning{}, s, g, nil)
+	if err != nil {
+		return err
+	}
+	table, err := agent.Open(s, pool, g, learning, prometheus.NewRegistry())
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ type File struct {
 	Models     map[string]Model     `yaml:"models"`
 	Users      map[string]Ceiling   `yaml:"users"`
 	Groups     map[string][]string  `yaml:"groups"`
+	Learning   Learning             `yaml:"learning"`
 
 	Ceilings map[uint32]Ceiling  `yaml:"-"` // Users, by uid
 	Members  map[string][]uint32 `yaml:"-"` // Groups, by uid
@@ -105,7 +106,7 @@ func (f *File) read(data []byte) error {
 	if rest := new(any); decoder.Decode(rest) == nil && *rest != nil {
 		return errors.New("a second document begins; remove the --- before it")
 	}
-	return cmp.Or(f.checkSecrets(), f.checkServers(), f.checkModels(), f.checkUsers())
+	return cmp.Or(f.checkSecrets(), f.checkServers(), f.checkModels(), f.checkUsers(), f.checkLearning())
 }
 
 // expand replaces each ${NAME} by that secret, or else by that variable of the environment.
@@ -159,16 +160,19 @@ func (f *File) checkServers() error {
 	return nil
 }
 
+func (m *Model) check(secrets map[string]string) error {
+	switch m.Priority = strings.ToLower(m.Priority); {
+	case !IsRemote(m.Ref) && !strings.HasPrefix(m.Ref, "hf:") && !filepath.IsAbs(m.Ref):
+		return errors.New("its ref must be a GGUF file's absolute path, hf:OWNER/REPO[:QUANT] or http(s)://HOST/v1#MODEL")
+	case m.Priority != "" && m.Priority != "vllm" && m.Priority != "sglang":
+		return errors.New("its priority must be vllm or sglang, or be left out")
+	}
+	return expand(&m.APIKey, secrets)
+}
+
 func (f *File) checkModels() error {
 	for name, m := range f.Models {
-		err := expand(&m.APIKey, f.Secrets)
-		switch m.Priority = strings.ToLower(m.Priority); {
-		case !IsRemote(m.Ref) && !strings.HasPrefix(m.Ref, "hf:") && !filepath.IsAbs(m.Ref):
-			err = errors.New("its ref must be a GGUF file's absolute path, hf:OWNER/REPO[:QUANT] or http(s)://HOST/v1#MODEL")
-		case m.Priority != "" && m.Priority != "vllm" && m.Priority != "sglang":
-			err = errors.New("its priority must be vllm or sglang, or be left out")
-		}
-		if err != nil {
+		if err := m.check(f.Secrets); err != nil {
 			return fmt.Errorf("models: %q: %w", name, err)
 		}
 		f.Models[name] = m

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/fs"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/sched"
 	"github.com/dshfs/dshfs/store"
@@ -50,6 +52,7 @@ type Daemon struct {
 	store    *store.Store
 	models   *model.Pool
 	gate     *gate.Gate
+	learning *learn.System
 	registry *prometheus.Registry
 	exporter *http.Server
 }
@@ -61,7 +64,7 @@ func Start(c Config) (*Daemon, error) {
 	if err := d.start(); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	d.Root = fs.New(d.Agents, d.gate, d.status, d.metrics, d.gpus())
+	d.Root = fs.New(d.Agents, d.gate, func() string { s := d.status(); d.learning.Describe(func(k string, v ...any) { s += fmt.Sprintln(append([]any{k}, v...)...) }); return s }, d.metrics, d.gpus())
 	return d, nil
 }
 
@@ -83,7 +86,12 @@ func (d *Daemon) start() (err error) {
 		return err
 	}
 	d.gate = gate.New(c.File, slices.Concat(c.OwnPaths, []string{c.State}, config.DefaultPaths()), c.OwnPorts)
-	d.Agents, err = agent.Open(d.store, d.models, d.gate, d.registry)
+	if d.learning, err = learn.Open(c.State, c.File.Learning, d.store, d.gate, d.loadEmbedder); err != nil {
+		return err
+	}
+	if d.Agents, err = agent.Open(d.store, d.models, d.gate, d.learning, d.registry); err == nil {
+		d.learning.Start()
+	}
 	return err
 }
 
@@ -97,6 +105,9 @@ func (d *Daemon) Close() (err error) {
 	}
 	if d.Agents != nil {
 		d.Agents.Close()
+	}
+	if d.learning != nil {
+		d.learning.Close()
 		d.gate.Close()
 	}
 	if d.models != nil {

@@ -35,6 +35,8 @@ type Error struct {
 	Kind    Kind
 	Message string
 	Reason  string // for the audit, where the kind says too little
+
+	mistake bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -46,12 +48,32 @@ func New(kind Kind, format string, args ...any) error {
 
 // Because returns an Error with a reason.
 func Because(reason string, kind Kind, format string, args ...any) error {
-	return &Error{kind, fmt.Sprintf(format, args...), reason}
+	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...), Reason: reason}
 }
 
 // OverLimit returns the Error of a call that is granted, but not at that size.
 func OverLimit(format string, args ...any) error {
 	return Because("OVER_LIMIT", Denied, format, args...)
+}
+
+// Mistake marks an Error as a model's own doing, from which there is something to learn.
+func Mistake(err error) error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.mistake = true
+	}
+	return err
+}
+
+// IsMistake reports whether err was marked so.
+func IsMistake(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.mistake
+}
+
+// IsOutage reports whether err is the failure of a service, which the same call might not meet again.
+func IsOutage(err error) bool {
+	kind := KindOf(err)
+	return (kind == Failed || kind == TimedOut || kind == Busy) && !IsMistake(err)
 }
 
 // KindOf returns the kind of err: none for nil, and Failed for a foreign error.

@@ -21,20 +21,19 @@ func (t *tree) approvalDir(user uint32, id string) (*Node, error) {
 	if a == nil || !a.MayDecide(user) {
 		return nil, errNotFound
 	}
-	n := dir(id,
-		textFile("request", func() string { return a.Request }),
-		linesFile("ctl", func() string {
-			return "approve        run the call\ndeny [REASON]  give the model the reason in place of a result\n"
-		},
-			func(user uint32, line string) error { return decide(a, user, line) }, t.note),
-	)
+	help := "approve        run the call\ndeny [REASON]  give the model the reason in place of a result\n"
+	files := []*Node{constantFile("request", a.Request)}
+	if a.Settle != nil {
+		help = "approve        merge the change\ndeny [REASON]  drop it\n"
+		files = append(files, constantFile("diff", a.Diff), constantFile("evidence", a.Evidence))
+	}
+	n := dir(id, append(files, linesFile(constantFile("ctl", help), func(user uint32, line string) error { return decide(a, user, line) }, t.note))...)
 	n.Modified = a.Created
 	return guarded(n, &a.Owner, a.MayDecide), nil
 }
 
 func decide(a *gate.Approval, user uint32, line string) error {
-	verb := strings.Fields(line)[0]
-	switch reason := strings.TrimSpace(line[len(verb):]); {
+	switch verb, reason := cutWord(line); {
 	case strings.EqualFold(line, "approve"):
 		return a.Approve(user)
 	case strings.EqualFold(verb, "deny"):

@@ -5,10 +5,12 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/dshfs/dshfs/agent"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/store"
 )
 
 type verb struct {
@@ -21,8 +23,10 @@ type action func(a *agent.Agent, user uint32, argument string) error
 
 const anyone, owner = false, true
 
+var turnNumbers = agent.Range{Least: 1, Most: math.MaxInt32}
+
 var verbs = []verb{
-	{"cancel", "[N]", "end turn N, or all that are running or queued", anyone, numbered("cancel", agent.Range{Least: 1, Most: math.MaxInt32}, (*agent.Agent).Cancel)},
+	{"cancel", "[N]", "end turn N, or all that are running or queued", anyone, numbered("cancel", turnNumbers, (*agent.Agent).Cancel)},
 	{"pause", "", "stop at the present token", anyone, bare(func(a *agent.Agent) error { return a.SetPaused(true) })},
 	{"resume", "", "go on from there", anyone, bare(func(a *agent.Agent) error { return a.SetPaused(false) })},
 	{"kill", "", "end all turns and take no more", owner, bare((*agent.Agent).Kill)},
@@ -32,6 +36,11 @@ var verbs = []verb{
 	{"fork", "NAME", "make a copy that shares the cache", anyone, (*agent.Agent).Fork},
 	{"priority", "N", "-10 to 10; higher goes first", owner, numbered("priority", agent.PriorityRange, (*agent.Agent).SetPriority)},
 	{"quantum", "NS", "the longest step of the engine while it runs", owner, numbered("quantum", agent.QuantumRange, (*agent.Agent).SetQuantum)},
+	{"good", "[N]", "turn N, or the newest, went well", owner, rating("good", store.Good)},
+	{"bad", "[N] [WHY]", "it didn't; learn from that", owner, rating("bad", store.Bad)},
+	{"propose", "", "draft an addition to the system prompt from proven lessons", owner, bare(func(a *agent.Agent) error { return a.Learner().Propose() })},
+	{"rollback", "[REV]", "undo a change listed in learned, or the newest that stands", owner, func(a *agent.Agent, user uint32, rev string) error { return a.Learner().Rollback(user, rev) }},
+	{"sync", "", "take in what was pushed to the learned repository, and push to its remote", owner, bare(func(a *agent.Agent) error { return a.Learner().Sync() })},
 }
 
 func bare(act func(*agent.Agent) error) action {
@@ -52,6 +61,17 @@ func numbered[T int | time.Duration](name string, r agent.Range, act func(*agent
 	}
 }
 
+// rating takes a first word that is a number for the turn's.
+func rating(name string, outcome store.Outcome) action {
+	return func(a *agent.Agent, user uint32, argument string) error {
+		number, why := cutWord(argument)
+		if outcome == store.Bad && strings.Trim(number, "0123456789") != "" {
+			number, why = "", argument
+		}
+		return numbered(name, turnNumbers, func(a *agent.Agent, n int) error { return a.Rate(n, outcome, why) })(a, user, number)
+	}
+}
+
 func checkOwner(a *agent.Agent, user uint32, what string) error {
 	if !gate.ActsFor(user, a.Owner) {
 		return fault.New(fault.NotYours, "%s is for the agent's owner alone; fork it to have one of your own", what)
@@ -61,34 +81,51 @@ func checkOwner(a *agent.Agent, user uint32, what string) error {
 
 func (v verb) usage() string { return strings.TrimSpace(v.name + " " + v.argument) }
 
-func verbHelp() string {
-	var help strings.Builder
+func help(verbs []verb) string {
+	var text strings.Builder
 	for _, v := range verbs {
-		fmt.Fprintf(&help, "%-12s %s\n", v.usage(), v.help)
+		fmt.Fprintf(&text, "%-14s %s\n", v.usage(), v.help)
 	}
-	return help.String()
+	return text.String()
 }
 
-func control(a *agent.Agent, user uint32, line string) error {
-	words := strings.Fields(line)
+func cutWord(line string) (word, rest string) {
+	end := strings.IndexFunc(line+" ", unicode.IsSpace)
+	return line[:end], strings.TrimSpace(line[end:])
+}
+
+// isOpenEnded reports whether the last argument is free text.
+func (v verb) isOpenEnded() bool {
+	return strings.HasSuffix(v.argument, "[WHY]") || strings.HasSuffix(v.argument, "RULE")
+}
+
+func obey(verbs []verb, a *agent.Agent, user uint32, line, remedy string) error {
+	name, argument := cutWord(line)
 	for _, v := range verbs {
-		if !strings.EqualFold(v.name, words[0]) {
+		if !strings.EqualFold(v.name, name) {
 			continue
 		}
-		given, most := len(words)-1, len(strings.Fields(v.argument))
-		if given > most || given < most && v.argument[0] != '[' {
+		given, most := len(strings.Fields(argument)), len(strings.Fields(v.argument))
+		if given > most && !v.isOpenEnded() || given < most && v.argument[0] != '[' {
 			return fault.New(fault.Invalid, "%.80q is not of the form %s", line, v.usage())
 		}
 		if err := checkOwner(a, user, v.name); err != nil && v.ownersOnly {
 			return err
 		}
-		return v.act(a, user, strings.Join(words[1:], " "))
+		return v.act(a, user, argument)
 	}
-	return fault.New(fault.Invalid, "%.40q is not a verb; read ctl for the list", words[0])
+	return fault.New(fault.Invalid, "%.40q is not a verb; %s", name, remedy)
 }
 
-func ctlFile(a *agent.Agent) *Node {
-	return linesFile("ctl", verbHelp,
-		func(user uint32, line string) error { return control(a, user, line) },
+// verbsFile lets an agent's file take some verbs.
+func verbsFile(n *Node, a *agent.Agent, verbs []verb, remedy string) *Node {
+	return linesFile(n,
+		func(user uint32, line string) error { return obey(verbs, a, user, line, remedy) },
 		func(_ uint32, err error) error { return a.Note(err) })
+}
+
+var ctlHelp = help(verbs)
+
+func ctlFile(a *agent.Agent) *Node {
+	return verbsFile(constantFile("ctl", ctlHelp), a, verbs, "read ctl for the list")
 }

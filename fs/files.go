@@ -49,7 +49,16 @@ func streamFile(name string, current func(user uint32) (*agent.Stream, error)) *
 
 // textFile reads what text returned when it was opened.
 func textFile(name string, text func() string) *Node {
-	return streamFile(name, func(uint32) (*agent.Stream, error) { return agent.EndedStream(text(), nil), nil })
+	return fallibleFile(name, func() (string, error) { return text(), nil })
+}
+
+func constantFile(name, text string) *Node { return textFile(name, func() string { return text }) }
+
+func fallibleFile(name string, text func() (string, error)) *Node {
+	return streamFile(name, func(uint32) (*agent.Stream, error) {
+		text, err := text()
+		return agent.EndedStream(text, nil), err
+	})
 }
 
 // errorFile holds a line that says what failed, or nothing.

@@ -9,10 +9,10 @@ import (
 
 const maxLine = 4096
 
-// linesFile reads as text, and acts on each line that is written, in the write
-// that ends it, so that a shell sees the error. note is told how each went.
-func linesFile(name string, text func() string, act func(user uint32, line string) error, note func(user uint32, err error) error) *Node {
-	return writable(textFile(name, text), func(user uint32, reader Handle) (Handle, error) {
+// linesFile lets a file act on each line that is written, in the write that
+// ends it, so that a shell sees the error. note is told how each went.
+func linesFile(n *Node, act func(user uint32, line string) error, note func(user uint32, err error) error) *Node {
+	return writable(n, func(user uint32, reader Handle) (Handle, error) {
 		return &linesHandle{Handle: reader, act: func(line string) error { return act(user, line) }, note: func(err error) error { return note(user, err) }}, nil
 	})
 }

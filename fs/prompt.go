@@ -9,8 +9,8 @@ import (
 )
 
 func promptFile(a *agent.Agent) *Node {
-	n := writable(textFile("prompt", nothing), func(uint32, Handle) (Handle, error) {
-		draft, err := a.NewDraft()
+	n := writable(textFile("prompt", nothing), func(user uint32, _ Handle) (Handle, error) {
+		draft, err := a.NewDraft(user)
 		return &promptHandle{agent: a, draft: draft, base: -1}, err
 	})
 	n.Local, n.size = true, func(uint32) (int64, error) { return OpenEnded, nil }

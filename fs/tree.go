@@ -26,7 +26,7 @@ type tree struct {
 func New(agents *agent.Table, g *gate.Gate, status, metrics func() string, gpus GPUs) *Node {
 	t := &tree{agents: agents, approvals: &g.Approvals}
 	root := fixed(dir("",
-		fixed(textFile("README", func() string { return readme })),
+		fixed(constantFile("README", readme)),
 		fixed(t.loadFile()),
 		errorFile(t.lastError),
 		textFile("status", status),
@@ -52,8 +52,7 @@ func visibleAudit(user uint32) store.View {
 func (t *tree) sysDir() *Node {
 	var files []*Node
 	for k := range agent.Tunables {
-		files = append(files, linesFile(k.String(),
-			func() string { return t.agents.Get(k) + "\n" },
+		files = append(files, linesFile(textFile(k.String(), func() string { return t.agents.Get(k) + "\n" }),
 			func(user uint32, line string) error { return t.agents.Set(user, k, line) },
 			t.note))
 	}
@@ -78,6 +77,10 @@ func (t *tree) agentDir(user uint32, name string) (*Node, error) {
 		textFile("id", func() string { return audit.FormatID(a.ID) + "\n" }),
 		textFile("descriptor", func() string { return string(a.Descriptor().YAML()) }),
 		errorFile(func(uint32) error { return a.LastError() }),
+		lessonsFile(a),
+		fallibleFile("learned", a.Learner().History),
+		fallibleFile("instructions", func() (string, error) { return instructions(a) }),
+		dirOfDirs("tools", func(uint32) []string { return a.Learner().ToolNames() }, func(_ uint32, name string) (*Node, error) { return toolDir(a, name) }),
 		dirOfDirs("turns", func(uint32) []string { return turnNames(a) }, func(_ uint32, name string) (*Node, error) { return turnDir(a, name) }),
 	)
 	n.remove = func(user uint32) error {
@@ -99,7 +102,7 @@ func turnDir(a *agent.Agent, name string) (*Node, error) {
 		return nil, err
 	}
 	this := func() (*agent.Turn, error) { return turn, nil }
-	prompt := textFile("prompt", func() string { return turn.Prompt + "\n" })
+	prompt := constantFile("prompt", turn.Prompt+"\n")
 	n := dir(name, prompt, outputFile(this), textFile("status", turn.Status), traceFile(this))
 	n.Modified, prompt.Modified = turn.Created, turn.Created
 	return n, nil

@@ -21,21 +21,32 @@ import (
 
 const approvalPatience = 24 * time.Hour
 
-// Approvals are the calls that wait for a person.
+// ReasonDenied is that of a call that a person has denied.
+const ReasonDenied = "DENIED"
+
+// Approvals are the calls and the proposals that wait for a person.
 type Approvals struct {
 	mu      sync.Mutex
 	waiting map[string]*Approval
 }
 
-// An Approval is one call's.
+// An Approval is one of those.
 type Approval struct {
 	audit.Actor
 	ID      string
 	Request string // a line of JSON
 	Created time.Time
 
+	Proposal // zero for a call
+
 	all     *Approvals
 	decided chan decision
+}
+
+// A Proposal is a lasting change, which waits until it is decided or withdrawn.
+type Proposal struct {
+	Diff, Evidence string
+	Settle         func(user uint32, refusal error) error
 }
 
 type decision struct {
@@ -46,32 +57,39 @@ type decision struct {
 // Ask lists a call until Await returns. Its id follows from where in the turn
 // the call is and from its exact arguments, so it is the same after a restart and never another call's.
 func (all *Approvals) Ask(actor audit.Actor, turn int, place, syscall string, arguments any) *Approval {
-	a := &Approval{Actor: actor, Created: time.Now(), all: all, decided: make(chan decision, 1)}
+	a := &Approval{Actor: actor, Created: time.Now(), decided: make(chan decision, 1)}
 	exact := grammar.Spaced(arguments)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %s %s", actor.ID, turn, place, syscall, exact))
 	a.ID = fmt.Sprintf("%x", sum[:8])
-	a.Request = visible(grammar.Spaced(struct {
+	a.Request = JSONLine(struct {
 		Agent     string          `json:"agent"`
 		Turn      int             `json:"turn"`
 		Syscall   string          `json:"syscall"`
 		Arguments json.RawMessage `json:"arguments"`
 		Expires   string          `json:"expires"`
-	}{actor.Name, turn, syscall, json.RawMessage(exact), a.Created.Add(approvalPatience).UTC().Format(time.RFC3339)})) + "\n"
-
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.waiting == nil {
-		all.waiting = map[string]*Approval{}
-	}
-	all.waiting[a.ID] = a
+	}{actor.Name, turn, syscall, json.RawMessage(exact), a.Created.Add(approvalPatience).UTC().Format(time.RFC3339)})
+	all.List(a)
 	return a
 }
 
-// visible escapes what JSON lets through and a terminal would hide or act on, so that what is read is what is approved.
-func visible(text string) string {
+// List shows an approval until it is withdrawn.
+func (all *Approvals) List(a *Approval) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if a.all = all; all.waiting == nil {
+		all.waiting = map[string]*Approval{}
+	}
+	all.waiting[a.ID] = a
+}
+
+// JSONLine writes a value for a person to read.
+func JSONLine(value any) string { return Visible(grammar.Spaced(value)) + "\n" }
+
+// Visible escapes what a terminal would hide or act on, so that what is read is what is approved.
+func Visible(text string) string {
 	var shown strings.Builder
 	for _, r := range text {
-		if unicode.IsPrint(r) {
+		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
 			shown.WriteRune(r)
 			continue
 		}
@@ -86,7 +104,7 @@ func visible(text string) string {
 func (a *Approval) Await(ctx context.Context) (audit.Fields, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, approvalPatience, fault.New(fault.TimedOut, "nobody approved the call within a day"))
 	defer cancel()
-	defer a.withdraw()
+	defer a.Withdraw()
 	fields := audit.Fields{}.Text("APPROVAL", a.ID)
 	select {
 	case d := <-a.decided:
@@ -96,7 +114,8 @@ func (a *Approval) Await(ctx context.Context) (audit.Fields, error) {
 	}
 }
 
-func (a *Approval) withdraw() bool {
+// Withdraw reports whether it was still waiting.
+func (a *Approval) Withdraw() bool {
 	a.all.mu.Lock()
 	defer a.all.mu.Unlock()
 	waiting := a.all.waiting[a.ID] == a
@@ -111,11 +130,14 @@ func (a *Approval) Approve(user uint32) error { return a.decide(decision{by: use
 
 // Deny gives the model the reason in place of a result.
 func (a *Approval) Deny(user uint32, reason string) error {
-	return a.decide(decision{user, fault.Because("DENIED", fault.Denied, "a person denied the call: %s", cmp.Or(reason, "no reason was given"))})
+	return a.decide(decision{user, fault.Because(ReasonDenied, fault.Denied, "a person denied the call: %s", cmp.Or(reason, "no reason was given"))})
 }
 
 func (a *Approval) decide(d decision) error {
-	if !a.withdraw() {
+	if a.Settle != nil {
+		return a.Settle(d.by, d.err)
+	}
+	if !a.Withdraw() {
 		return fault.New(fault.NotFound, "approval %s has been decided, or its turn has ended", a.ID)
 	}
 	a.decided <- d

@@ -41,9 +41,13 @@ func (g *Gate) CheckCeiling(user uint32, d *adblob.Descriptor) *adblob.Problem {
 	refuse := func(wrong bool, at string, value any) *adblob.Problem {
 		return adblob.Refuse(wrong, at, "%.80v "+overCeiling, value)
 	}
+	refuseModel := func(at, name string) *adblob.Problem {
+		return refuse(name != "" && name != "default" && outside(ceiling.Models)(name), at, name)
+	}
 	return cmp.Or(
 		adblob.Refuse(!g.Admits(user), "", "user %d is not in the configuration's users", user),
-		refuse(spec.Model != "" && spec.Model != "default" && outside(ceiling.Models)(spec.Model), "spec.model", spec.Model),
+		refuseModel("spec.model", spec.Model),
+		refuseModel("spec.learn.model", d.Learning().Model),
 		adblob.Refuse(spec.Priority > ceiling.Priority, "spec.priority", "%d "+overCeiling, spec.Priority),
 		adblob.Refuse(spec.QuantumNS != 0 && spec.QuantumNS < uint64(leastUserQuantum), "spec.quantum_ns", "only the daemon's user may go under %v", leastUserQuantum),
 		eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
@@ -54,7 +58,7 @@ func (g *Gate) CheckCeiling(user uint32, d *adblob.Descriptor) *adblob.Problem {
 				refuseAny(at+".secrets", c.Secrets, outside(ceiling.Secrets), overCeiling),
 				refuse(c.Server != "" && outside(ceiling.Servers)(c.Server), at+".server", c.Server),
 				refuse(c.Network && outside(ceiling.Syscalls)(adblob.HTTPGet), at+".network", "the network, which comes with sys_http_get,"),
-				adblob.Refuse(c.Syscall == adblob.Exec && ram > valueOr[int64](ceiling.RAMMB, defaultRAMMB), "spec.resources.ram_mb", "%d "+overCeiling, ram),
+				adblob.Refuse(isSandboxed(c) && ram > valueOr[int64](ceiling.RAMMB, defaultRAMMB), "spec.resources.ram_mb", "%d "+overCeiling, ram),
 				refuse(c.Limits[adblob.MaxProcesses] > defaultProcesses || max(c.Limits[adblob.MaxReadSize], c.Limits[adblob.MaxWriteSize]) > defaultMaxSize,
 					at+".limits", "a size or count above its default"),
 			)

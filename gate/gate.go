@@ -64,8 +64,8 @@ func (g *Gate) Close() {
 	}
 }
 
-// clean makes text from outside fit for a model and for the tree.
-func (g *Gate) clean(text string) string {
+// Clean makes text from outside fit for a model and for the tree.
+func (g *Gate) Clean(text string) string {
 	return g.redactor.Replace(strings.ToValidUTF8(strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\x00", ""), "\uFFFD"))
 }
 

@@ -41,13 +41,13 @@ func isHost(pattern string) bool {
 
 // CheckGrants refuses those that could never work.
 func CheckGrants(d *adblob.Descriptor) *adblob.Problem {
-	return eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
+	problem := eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
 		s := syscalls[c.Syscall]
 		if s == nil {
-			return adblob.Refuse(c.Syscall != adblob.Think, at+".syscall", "this version of dshfs has no %s; remove the grant", c.Syscall)
+			return nil
 		}
 		for _, p := range s.params {
-			if p.required && !maySet(c, p.name) {
+			if p.required && !maySet(c, p.name) && (!onlyChecks(c) || d.Learning().Check == nil) {
 				return adblob.Refuse(true, at+".params", "no call can be made without %s; add it", p.name)
 			}
 		}
@@ -64,6 +64,10 @@ func CheckGrants(d *adblob.Descriptor) *adblob.Problem {
 			adblob.Refuse(c.Syscall == adblob.Exec && c.Hosts != nil && !c.Network, at+".hosts", "means nothing without network: true"),
 		)
 	})
+	if problem != nil {
+		return problem
+	}
+	return checkGranted(d)
 }
 
 func namesOf[T any](items map[string]T) string {
@@ -81,6 +85,10 @@ func (g *Gate) CheckNames(d *adblob.Descriptor) *adblob.Problem {
 	})
 }
 
+func isSandboxed(c *adblob.Capability) bool {
+	return c.Syscall == adblob.Exec || c.Syscall == adblob.ToolCreate
+}
+
 // CheckMachine refuses grants that would not work on this machine as it is now.
 func (g *Gate) CheckMachine(d *adblob.Descriptor) *adblob.Problem {
 	return eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
@@ -92,7 +100,7 @@ func (g *Gate) CheckMachine(d *adblob.Descriptor) *adblob.Problem {
 				return adblob.Refuse(true, fmt.Sprintf("%s.paths[%d]", at, i), "%q goes through a symbolic link; grant %q in its place", path, target)
 			}
 		}
-		if c.Syscall != adblob.Exec {
+		if !isSandboxed(c) {
 			return nil
 		}
 		err := g.Sandbox.Check()

@@ -13,6 +13,7 @@ import (
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/engine/chat"
+	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/sandbox"
 	"github.com/dshfs/dshfs/gate/web"
@@ -29,6 +30,7 @@ type Pass struct {
 	offers  []offer
 	tools   []chat.Tool
 	held    heldResults
+	made    madeTools
 }
 
 // An Asker puts a prompt to another agent, and returns its answer.
@@ -52,18 +54,29 @@ type request interface {
 
 // A Call is a syscall that has been checked.
 type Call struct {
+	// Relay has to be set before a made tool is run or tested.
+	Relay Relay
+
 	pass    *Pass
 	syscall *syscall
 	grant   *adblob.Capability
 	request request
+	name    string
 	written string // the arguments
 	outcome audit.Fields
+	outage  bool
 }
+
+// A Relay makes a syscall for a made tool, with the checks, approvals and records of any other.
+type Relay = func(ctx context.Context, name, arguments string) (string, error)
 
 // Check makes the three checks. It returns a Call even if they fail, for the sake of its record.
 func (p *Pass) Check(name, arguments string) (*Call, error) {
-	c := &Call{pass: p, syscall: syscalls[name], written: arguments}
-	return c, c.check(name, arguments)
+	c := &Call{pass: p, syscall: syscalls[name], name: name, written: arguments}
+	if made := p.made.find(name); made != nil {
+		return c, cmp.Or(c.checkUse(made), p.account.Check())
+	}
+	return c, c.check(p.grants(name))
 }
 
 // Fields returns what the call's record says of it, as far as it has got.
@@ -75,14 +88,16 @@ func (c *Call) Fields() audit.Fields {
 	return append(c.request.describe(fields), c.outcome...)
 }
 
-func (c *Call) check(name, arguments string) error {
+// Within notes for its record that a made tool is making the call.
+func (c *Call) Within(tool string) { c.outcome = c.outcome.Text("WITHIN", tool) }
+
+func (c *Call) check(grants []*adblob.Capability) error {
 	p := c.pass
-	grants := p.grants(name)
 	if c.syscall == nil || len(grants) == 0 {
-		return fault.New(fault.Denied, "%.80q is not granted; the tools are: %s", name, strings.Join(p.granted(), ", "))
+		return fault.New(fault.Denied, "%.80q is not granted; the tools are: %s", c.name, strings.Join(p.granted(), ", "))
 	}
 	request := c.syscall.request()
-	given, err := c.syscall.decode(arguments, request)
+	given, err := c.syscall.decode(c.written, request)
 	if err != nil {
 		return err
 	}
@@ -96,7 +111,7 @@ func (c *Call) check(name, arguments string) error {
 	}
 	c.grant = grants[i]
 	for _, param := range given {
-		if !maySet(c.grant, param) {
+		if !maySet(c.grant, param) && !onlyChecks(c.grant) {
 			return fault.New(fault.Denied, "the grant doesn't let %s be set; leave it out", param)
 		}
 	}
@@ -112,28 +127,35 @@ func (p *Pass) grants(name string) (grants []*adblob.Capability) {
 		return []*adblob.Capability{{}}
 	}
 	for i := range p.spec.Capabilities {
-		if p.spec.Capabilities[i].Syscall == name {
-			grants = append(grants, &p.spec.Capabilities[i])
+		if c := &p.spec.Capabilities[i]; c.Syscall == name && !onlyChecks(c) {
+			grants = append(grants, c)
 		}
 	}
 	return grants
 }
 
+// IsTool reports whether a grant is one that a model may call.
+func IsTool(c *adblob.Capability) bool { return syscalls[c.Syscall] != nil && !onlyChecks(c) }
+
 // granted returns the syscalls that a model may call, in the descriptor's order.
 func (p *Pass) granted() (names []string) {
 	for _, c := range p.spec.Capabilities {
-		if syscalls[c.Syscall] != nil && !slices.Contains(names, c.Syscall) {
+		if IsTool(&c) && !slices.Contains(names, c.Syscall) {
 			names = append(names, c.Syscall)
 		}
 	}
 	return names
 }
 
+var errNoObject = fault.New(fault.Invalid, "the arguments are not a whole JSON object")
+
+func orEmptyObject(arguments string) string { return cmp.Or(strings.TrimSpace(arguments), "{}") }
+
 // decode fills a request from a model's arguments, and returns the params that were given.
 func (s *syscall) decode(arguments string, into request) (given []string, err error) {
 	var members map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(arguments), "{}")), &members); err != nil {
-		return nil, fault.New(fault.Invalid, "the arguments are not a whole JSON object")
+	if err := json.Unmarshal([]byte(orEmptyObject(arguments)), &members); err != nil {
+		return nil, errNoObject
 	}
 	for _, p := range s.params {
 		value := members[p.name]
@@ -155,7 +177,37 @@ func (s *syscall) decode(arguments string, into request) (given []string, err er
 func (c *Call) NeedsApproval() bool { return c.grant.Approve }
 
 // HasEffects reports whether running it twice could do harm.
-func (c *Call) HasEffects() bool { return c.syscall.effects }
+func (c *Call) HasEffects() bool {
+	switch r := c.request.(type) {
+	case *use:
+		return r.made.HasEffects()
+	case *command:
+		return c.grant.Network || !r.readOnly && !c.grant.ReadOnly && len(c.grant.Paths) > 0
+	}
+	return c.syscall.effects
+}
+
+// Outside names the source of a call's result, if that is text that its grant doesn't trust.
+func (c *Call) Outside() string {
+	if r, isUse := c.request.(*use); isUse {
+		return r.made.Outside
+	}
+	if !c.syscall.reads || c.grant.Trusted {
+		return ""
+	}
+	return c.name + " " + Head(grammar.Spaced(c.request), 200)
+}
+
+// Outage reports whether a call that ended with err met a service that was down.
+func (c *Call) Outage(err error) bool { return c.outage || fault.IsOutage(err) }
+
+// Syscall returns the name for its record.
+func (c *Call) Syscall() string {
+	if c.syscall == useSyscall {
+		return ToolCall
+	}
+	return c.name
+}
 
 // Arguments returns exactly what would be run.
 func (c *Call) Arguments() any { return c.request }
@@ -172,9 +224,9 @@ func (c *Call) Run(ctx context.Context) (result string, err error) {
 	if err != nil {
 		cause, _ := errors.AsType[*fault.Error](err)
 		clean := *cmp.Or(cause, &fault.Error{Kind: fault.Failed, Message: err.Error()})
-		clean.Message, err = c.pass.gate.clean(clean.Message), &clean
+		clean.Message, err = c.pass.gate.Clean(clean.Message), &clean
 	}
-	return c.pass.gate.clean(result), err
+	return c.pass.gate.Clean(result), err
 }
 
 func (c *Call) guard() *web.Guard {

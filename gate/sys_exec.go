@@ -39,6 +39,12 @@ func RAMLimitMB(r adblob.Resources) int64 { return valueOr[int64](r.RAMMB, defau
 
 type command struct {
 	Argv []string `json:"argv"`
+
+	// A check has these too.
+	input    string
+	env      []string
+	readOnly bool
+	exit     int
 }
 
 func (r *command) wellFormed(*Pass) error {
@@ -67,8 +73,12 @@ func matchArgument(pattern, arg string) bool {
 	return matchGlob(pattern, arg) && (pattern == arg || !strings.Contains(pattern, "/") || !slices.Contains(strings.Split(arg, "/"), ".."))
 }
 
-func (r *command) withinLimits(c *Call) error {
-	return c.pass.meter.CheckCPU(CPULimit(c.pass.spec.Resources))
+func (*command) withinLimits(c *Call) error { return c.checkCPU() }
+
+func (c *Call) checkCPU() error { return c.pass.meter.CheckCPU(CPULimit(c.pass.spec.Resources)) }
+
+func limitsOf(r adblob.Resources, meter *sandbox.Meter) sandbox.Command {
+	return sandbox.Command{Meter: meter, CPU: CPULimit(r), Memory: RAMLimitMB(r) << 20}
 }
 
 func (r *command) describe(f audit.Fields) audit.Fields {
@@ -82,10 +92,9 @@ func (r *command) run(ctx context.Context, c *Call) (string, error) {
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	command := sandbox.Command{
-		Argv: r.Argv, ReadOnly: c.grant.ReadOnly, Meter: p.meter, CPU: CPULimit(p.spec.Resources), Memory: RAMLimitMB(p.spec.Resources) << 20,
-		Processes: c.limit(adblob.MaxProcesses, defaultProcesses), Output: c.limit(adblob.MaxReadSize, defaultMaxSize),
-	}
+	command := limitsOf(p.spec.Resources, p.meter)
+	command.Argv, command.Env, command.Input, command.ReadOnly = r.Argv, r.env, strings.NewReader(r.input), c.grant.ReadOnly || r.readOnly
+	command.Processes, command.Output = c.limit(adblob.MaxProcesses, defaultProcesses), c.limit(adblob.MaxReadSize, defaultMaxSize)
 	for _, path := range c.grant.Paths {
 		command.Paths = append(command.Paths, filepath.Clean(path))
 	}
@@ -112,12 +121,13 @@ func (r *command) run(ctx context.Context, c *Call) (string, error) {
 		c.outcome = cost(c.outcome, guard.Bytes.Load())
 	}
 	if cause := blocked.Load(); cause != nil {
-		c.outcome, outcome.Output = c.outcome.Text("NETWORK_ERROR", p.gate.clean((*cause).Error())), outcome.Output+fmt.Sprintf("\n[network: %v]", *cause)
+		c.outage = fault.IsOutage(*cause)
+		c.outcome, outcome.Output = c.outcome.Text("NETWORK_ERROR", p.gate.Clean((*cause).Error())), outcome.Output+fmt.Sprintf("\n[network: %v]", *cause)
 	}
 	if err != nil {
 		return outcome.Output, err
 	}
-	if c.outcome = c.outcome.Number("EXIT", int64(outcome.Exit)); outcome.Exit != 0 {
+	if r.exit, c.outcome = outcome.Exit, c.outcome.Number("EXIT", int64(outcome.Exit)); outcome.Exit != 0 {
 		return fmt.Sprintf("[exit status %d]\n%s", outcome.Exit, outcome.Output), nil
 	}
 	return cmp.Or(outcome.Output, "[done, with no output]"), nil

@@ -56,6 +56,14 @@ func (p *Pass) gatherOffers(ctx context.Context) {
 	p.offers = append(p.offers, down...)
 }
 
+// Outside names a server whose descriptions of its tools the model reads, and that is not trusted.
+func (p *Pass) Outside() string {
+	if i := slices.IndexFunc(p.offers, func(o offer) bool { return o.down == nil && !o.grant.Trusted }); i >= 0 {
+		return "the tools of the MCP server " + p.offers[i].grant.Server
+	}
+	return ""
+}
+
 func (p *Pass) addOffer(o offer) {
 	for _, earlier := range p.offers {
 		if earlier.Name == o.Name && earlier.grant.Server == o.grant.Server {
@@ -75,6 +83,12 @@ func (a *arguments) UnmarshalJSON(text []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	return decoder.Decode((*map[string]any)(a))
+}
+
+// plain returns them as a validator takes them.
+func (a arguments) plain() (value any) {
+	_ = json.Unmarshal([]byte(grammar.Spaced(a)), &value)
+	return value
 }
 
 type toolCall struct {
@@ -100,9 +114,7 @@ func (r *toolCall) wellFormed(p *Pass) error {
 	if r.offer.Validator == nil {
 		return nil
 	}
-	var plain any
-	_ = json.Unmarshal([]byte(grammar.Spaced(r.Arguments)), &plain)
-	if err := r.offer.Validator.Validate(plain); err != nil {
+	if err := r.offer.Validator.Validate(r.Arguments.plain()); err != nil {
 		return fault.New(fault.Invalid, "the arguments don't fit the tool's schema: %.300v", err)
 	}
 	return nil
@@ -138,7 +150,7 @@ func offerScope(p *Pass, _ []*adblob.Capability) string {
 			fmt.Fprintf(&text, "\n- %s: %s Arguments: %s", o.name, strings.Join(strings.Fields(o.Description), " "), grammar.Spaced(o.Schema))
 		}
 	}
-	return p.gate.clean(text.String())
+	return p.gate.Clean(text.String())
 }
 
 func offerForms(p *Pass, grant *adblob.Capability) (forms []form) {

@@ -17,6 +17,7 @@ const defaultMaxSize = 16 << 20
 type syscall struct {
 	about   string // for the model
 	effects bool
+	reads   bool // its result is text from outside
 	params  []param
 	request func() request
 
@@ -40,58 +41,73 @@ func field[R request](name, kind, about string, required bool, in func(R) any) p
 
 const required, optional = true, false
 
-var syscalls = map[string]*syscall{
-	adblob.HTTPGet: {
-		about: "Fetch a web page and return its text.", request: func() request { return &get{} }, scope: hostScope, forms: getForms,
-		params: []param{
-			field("url", "string", "The page's full URL.", required, func(r *get) any { return &r.URL }),
-			field("timeout_ms", "integer", "How long to wait.", optional, func(r *get) any { return &r.TimeoutMS }),
+var syscalls map[string]*syscall
+
+// Some entries refer to the table, so it can't be a plain value.
+func init() {
+	syscalls = map[string]*syscall{
+		adblob.HTTPGet: {
+			about: "Fetch a web page and return its text.", reads: true, request: func() request { return &get{} }, scope: hostScope, forms: getForms,
+			params: []param{
+				field("url", "string", "The page's full URL.", required, func(r *get) any { return &r.URL }),
+				field("timeout_ms", "integer", "How long to wait.", optional, func(r *get) any { return &r.TimeoutMS }),
+			},
 		},
-	},
-	adblob.FileRead: {
-		about: "Read a text file.", request: func() request { return &read{place{syscall: adblob.FileRead}} }, scope: pathScope, forms: fileForms,
-		params: []param{field("path", "string", "The file's absolute path.", required, func(r *read) any { return &r.Path })},
-	},
-	adblob.FileList: {
-		about: "List the files in a folder.", request: func() request { return &list{place{syscall: adblob.FileList}} }, scope: pathScope, forms: folderForms,
-		params: []param{field("path", "string", "The folder's absolute path.", optional, func(r *list) any { return &r.Path })},
-	},
-	adblob.FileWrite: {
-		about: "Create a text file, or replace one.", effects: true, request: func() request { return &write{place: place{syscall: adblob.FileWrite}} }, scope: pathScope, forms: fileForms,
-		params: []param{
-			field("path", "string", "The file's absolute path.", required, func(r *write) any { return &r.Path }),
-			field("content", "string", "All of its text.", required, func(r *write) any { return &r.Content }),
+		adblob.FileRead: {
+			about: "Read a text file.", reads: true, request: func() request { return &read{place{syscall: adblob.FileRead}} }, scope: pathScope, forms: fileForms,
+			params: []param{field("path", "string", "The file's absolute path.", required, func(r *read) any { return &r.Path })},
 		},
-	},
-	adblob.Exec: {
-		about: "Run a command, without a shell, and return its output.", effects: true, request: func() request { return &command{} }, scope: commandScope, forms: commandForms,
-		params: []param{field("argv", "array", "The program and each of its arguments.", required, func(r *command) any { return &r.Argv })},
-	},
-	adblob.AgentAsk: {
-		about: "Ask another agent, and return its answer.", effects: true, request: func() request { return &ask{} }, scope: agentScope, forms: askForms,
-		params: []param{
-			field("agent", "string", "Its name.", required, func(r *ask) any { return &r.Agent }),
-			field("prompt", "string", "What to ask, with all that it needs to know.", required, func(r *ask) any { return &r.Prompt }),
+		adblob.FileList: {
+			about: "List the files in a folder.", reads: true, request: func() request { return &list{place{syscall: adblob.FileList}} }, scope: pathScope, forms: folderForms,
+			params: []param{field("path", "string", "The folder's absolute path.", optional, func(r *list) any { return &r.Path })},
 		},
-	},
-	adblob.MCPCall: {
-		about: "Use one of these tools.", effects: true, request: func() request { return &toolCall{} }, scope: offerScope, forms: offerForms,
-		params: []param{
-			field("tool", "string", "Its name.", required, func(r *toolCall) any { return &r.Tool }),
-			field("arguments", "object", "Its arguments.", optional, func(r *toolCall) any { return &r.Arguments }),
+		adblob.FileWrite: {
+			about: "Create a text file, or replace one.", effects: true, request: func() request { return &write{place: place{syscall: adblob.FileWrite}} }, scope: pathScope, forms: fileForms,
+			params: []param{
+				field("path", "string", "The file's absolute path.", required, func(r *write) any { return &r.Path }),
+				field("content", "string", "All of its text.", required, func(r *write) any { return &r.Content }),
+			},
 		},
-	},
-	readMore: {
-		about: "Read on in a result that was cut.", request: func() request { return &more{} }, scope: func(*Pass, []*adblob.Capability) string { return "" }, forms: moreForms,
-		params: []param{
-			field("result", "string", "The result's name.", required, func(r *more) any { return &r.Result }),
-			field("offset", "integer", "The byte to begin at.", required, func(r *more) any { return &r.Offset }),
+		adblob.Exec: {
+			about: "Run a command, without a shell, and return its output.", effects: true, reads: true, request: func() request { return &command{} }, scope: commandScope, forms: commandForms,
+			params: []param{field("argv", "array", "The program and each of its arguments.", required, func(r *command) any { return &r.Argv })},
 		},
-	},
+		adblob.AgentAsk: {
+			about: "Ask another agent, and return its answer.", effects: true, reads: true, request: func() request { return &ask{} }, scope: agentScope, forms: askForms,
+			params: []param{
+				field("agent", "string", "Its name.", required, func(r *ask) any { return &r.Agent }),
+				field("prompt", "string", "What to ask, with all that it needs to know.", required, func(r *ask) any { return &r.Prompt }),
+			},
+		},
+		adblob.MCPCall: {
+			about: "Use one of these tools.", effects: true, reads: true, request: func() request { return &toolCall{} }, scope: offerScope, forms: offerForms,
+			params: []param{
+				field("tool", "string", "Its name.", required, func(r *toolCall) any { return &r.Tool }),
+				field("arguments", "object", "Its arguments.", optional, func(r *toolCall) any { return &r.Arguments }),
+			},
+		},
+		adblob.ToolCreate: {
+			about: "Make a new tool out of a Python function, for a job that you do again and again.", effects: true, request: func() request { return &create{} }, scope: createScope, forms: createForms,
+			params: []param{
+				field("name", "string", "The function's name.", required, func(r *create) any { return &r.Name }),
+				field("source", "string", "Python that defines it, with type hints and a docstring. Only the standard library.", required, func(r *create) any { return &r.Source }),
+				field("tests", "array", "At least three, each like: assert name(arguments) == value", required, func(r *create) any { return &r.Tests }),
+			},
+		},
+		readMore: {
+			about: "Read on in a result that was cut.", request: func() request { return &more{} }, scope: func(*Pass, []*adblob.Capability) string { return "" }, forms: moreForms,
+			params: []param{
+				field("result", "string", "The result's name.", required, func(r *more) any { return &r.Result }),
+				field("offset", "integer", "The byte to begin at.", required, func(r *more) any { return &r.Offset }),
+			},
+		},
+	}
 }
 
 // IsSyscall reports whether a name that a model wrote is one of ours.
-func IsSyscall(name string) bool { return name == adblob.Think || syscalls[name] != nil }
+func IsSyscall(name string) bool {
+	return name == adblob.Think || name == ToolCall || syscalls[name] != nil
+}
 
 // Tools returns the grants as a model sees them. The first call starts the granted MCP servers.
 func (p *Pass) Tools(ctx context.Context) []chat.Tool {
@@ -101,10 +117,11 @@ func (p *Pass) Tools(ctx context.Context) []chat.Tool {
 			p.tools = append(p.tools, p.tool(name))
 		}
 	}
+	tools := append(slices.Clip(p.tools), p.made.all()...)
 	if p.held.any() {
-		return append(slices.Clip(p.tools), p.tool(readMore))
+		return append(tools, p.tool(readMore))
 	}
-	return p.tools
+	return tools
 }
 
 func (p *Pass) tool(name string) chat.Tool {

@@ -34,7 +34,24 @@ var migrations = [][]func(*Tx) error{{script(`
 	) STRICT;
 	CREATE INDEX audit_of_agent ON audit (agent, agent_ends_at);
 	CREATE INDEX audit_of_owner ON audit (owner, owner_ends_at);
-`), chainOldAudit, script("DROP TABLE old_audit")}}
+`), chainOldAudit, script("DROP TABLE old_audit")}, {script(`
+	UPDATE turns SET journal = json_set(journal, '$.outside', 'a call') WHERE journal LIKE '%"calls":%' AND json_valid(journal);
+	ALTER TABLE turns ADD COLUMN outcome TEXT NOT NULL DEFAULT '';
+	CREATE TABLE setbacks (agent INTEGER NOT NULL, n INTEGER NOT NULL, failure TEXT NOT NULL, PRIMARY KEY (agent, n)) STRICT;
+	CREATE TABLE lessons (
+		key INTEGER PRIMARY KEY, folder TEXT NOT NULL, id TEXT NOT NULL, path TEXT NOT NULL, file TEXT NOT NULL, subject TEXT NOT NULL,
+		standing TEXT NOT NULL, untried INTEGER NOT NULL, confidence REAL NOT NULL, since INTEGER NOT NULL,
+		good INTEGER NOT NULL DEFAULT 0, bad INTEGER NOT NULL DEFAULT 0, seen INTEGER NOT NULL DEFAULT 1, vector BLOB,
+		UNIQUE (folder, id)
+	) STRICT;
+	CREATE INDEX untried_lessons ON lessons (folder) WHERE untried;
+	CREATE INDEX unembedded_lessons ON lessons (folder) WHERE vector IS NULL;
+	CREATE VIRTUAL TABLE lesson_signs USING vec0 (folder TEXT PARTITION KEY, signs BIT[512], chunk_size=256);
+	CREATE TABLE tool_records (
+		folder TEXT NOT NULL, name TEXT NOT NULL, calls INTEGER NOT NULL, failures INTEGER NOT NULL, in_a_row INTEGER NOT NULL,
+		PRIMARY KEY (folder, name)
+	) STRICT;
+`)}}
 
 func script(statements string) func(*Tx) error {
 	return func(t *Tx) error {

@@ -83,7 +83,7 @@ func (s *Store) BudgetUsed(owner uint32) (Used, error) {
 
 // DeleteAgent removes an agent and its turns. Its audit records stay.
 func (t *Tx) DeleteAgent(agent uint32) error {
-	return cmp.Or(t.exec("DELETE FROM turns WHERE agent = ?", agent), t.exec("DELETE FROM agents WHERE id = ?", agent))
+	return cmp.Or(t.exec("DELETE FROM turns WHERE agent = ?", agent), t.exec("DELETE FROM setbacks WHERE agent = ?", agent), t.exec("DELETE FROM agents WHERE id = ?", agent))
 }
 
 // Queued is the status of every stored turn that has not ended.
@@ -108,17 +108,18 @@ type Turn struct {
 	Output  string
 	Trace   string
 	Journal string // its steps so far, as JSON; empty if it had none
+	Outcome Outcome
 }
 
-const turnColumns = "n, created, prompt, status, failure, reason, figures, parent, since, head, output, trace, journal"
+const turnColumns = "n, created, prompt, status, failure, reason, figures, parent, since, head, output, trace, journal, outcome"
 
 func (t *Turn) columns() []any {
-	return []any{&t.N, &t.Created, &t.Prompt, &t.Status, &t.Failure, &t.Reason, &t.Figures, &t.Parent, &t.Since, &t.Head, &t.Output, &t.Trace, &t.Journal}
+	return []any{&t.N, &t.Created, &t.Prompt, &t.Status, &t.Failure, &t.Reason, &t.Figures, &t.Parent, &t.Since, &t.Head, &t.Output, &t.Trace, &t.Journal, &t.Outcome}
 }
 
 // PutTurn stores a turn, in place of any with its number.
 func (t *Tx) PutTurn(agent uint32, turn Turn) error {
-	return t.exec("REPLACE INTO turns (agent, "+turnColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", append([]any{agent}, turn.columns()...)...)
+	return t.exec("REPLACE INTO turns (agent, "+turnColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", append([]any{agent}, turn.columns()...)...)
 }
 
 // SetJournal records how far a turn has got.
@@ -157,7 +158,7 @@ func (s *Store) Conversation(agent uint32, head int) ([]Turn, error) {
 
 // Setting returns a stored value, or "".
 func (s *Store) Setting(name string) (string, error) {
-	values, err := query(s, func(v *string) []any { return []any{v} }, "SELECT value FROM settings WHERE name = ?", name)
+	values, err := query(s, oneColumn[string], "SELECT value FROM settings WHERE name = ?", name)
 	return cmp.Or(values...), err
 }
 

@@ -1,4 +1,4 @@
-// Package store keeps agents, turns and audit records in one SQLite database.
+// Package store keeps agents, turns, audit records and the index of lessons in one SQLite database.
 // Write returns once its change is on disk; changes that wait together share a sync.
 package store
 
@@ -13,7 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	_ "modernc.org/sqlite" // the driver
+	_ "modernc.org/sqlite"     // the driver
+	_ "modernc.org/sqlite/vec" // its search of vectors
 )
 
 // Store is an open state folder.
@@ -185,12 +186,27 @@ func (t *Tx) exec(query string, args ...any) error {
 	return err
 }
 
+func oneColumn[T any](v *T) []any { return []any{v} }
+
 // query returns a value for each row, scanned into the places that columns names.
 func query[T any](s *Store, columns func(*T) []any, text string, args ...any) ([]T, error) {
 	statement, err := s.prepared(text)
 	if err != nil {
 		return nil, err
 	}
+	return scan(statement, columns, args)
+}
+
+// queryIn is query within a change.
+func queryIn[T any](t *Tx, columns func(*T) []any, text string, args ...any) ([]T, error) {
+	statement, err := t.store.prepared(text)
+	if err != nil {
+		return nil, err
+	}
+	return scan(t.tx.Stmt(statement), columns, args)
+}
+
+func scan[T any](statement *sql.Stmt, columns func(*T) []any, args []any) ([]T, error) {
 	rows, err := statement.Query(args...)
 	if err != nil {
 		return nil, err

@@ -26,6 +26,9 @@ const (
 	standInModel = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 )
 
+// poolingConfig is the one file in a subfolder that converting an embedding model reads.
+const poolingConfig = "1_Pooling/config.json"
+
 var errWithheld = errors.New("check the name, and set HF_TOKEN if it is private or gated")
 
 var (
@@ -102,7 +105,9 @@ func (in *Installer) pull(ctx context.Context, repository, quant, dir string) er
 		return in.fetchAll(ctx, repository, ggufs, dir)
 	}
 
-	files = filter(files, func(name string) bool { return path.Dir(name) == "." && slices.Contains(neededToRead, path.Ext(name)) })
+	files = filter(files, func(name string) bool {
+		return path.Dir(name) == "." && slices.Contains(neededToRead, path.Ext(name)) || name == poolingConfig
+	})
 	if quant = cmp.Or(quant, convertible[0]); !slices.Contains(convertible, quant) {
 		return fmt.Errorf("%s has no GGUF files, and its weights convert only to %s", repository, strings.Join(convertible, ", "))
 	}
@@ -166,7 +171,7 @@ func (in *Installer) fetchAll(ctx context.Context, repository string, files []hu
 		size += f.Size
 	}
 	in.say("downloading %s (%d MB)", repository, size/1e6)
-	err := os.MkdirAll(dir, 0o755)
+	var err error
 	for i := 0; err == nil && i < len(files); i++ {
 		f := files[i]
 		d := download{url: in.HubURL + "/" + repository + "/resolve/main/" + (&url.URL{Path: f.Path}).EscapedPath(), token: in.HubToken}
@@ -179,7 +184,13 @@ func (in *Installer) fetchAll(ctx context.Context, repository string, files []hu
 				return sum
 			}
 		}
-		err = in.fetch(ctx, d, filepath.Join(dir, path.Base(f.Path)))
+		target := filepath.Join(dir, path.Base(f.Path))
+		if f.Path == poolingConfig {
+			target = filepath.Join(dir, poolingConfig)
+		}
+		if err = os.MkdirAll(filepath.Dir(target), 0o755); err == nil {
+			err = in.fetch(ctx, d, target)
+		}
 	}
 	return err
 }

@@ -30,7 +30,7 @@ type Mounted struct {
 func Prepare(dir string) error {
 	var stat syscall.Statfs_t
 	err := syscall.Statfs(dir, &stat)
-	if errors.Is(err, syscall.ENOTCONN) {
+	if errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) { // the latter if it died as it was asked
 		return detach(dir)
 	}
 	if err == nil && stat.Namelen == nameLengthMark {

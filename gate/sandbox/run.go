@@ -40,6 +40,7 @@ type Command struct {
 	Argv, Env []string
 	Paths     []string // without links; the first folder is where it starts
 	ReadOnly  bool
+	Input     io.Reader
 
 	// Proxy, if it is set, serves the one way out: a listener inside the sandbox.
 	Proxy func(context.Context, net.Listener)
@@ -63,7 +64,7 @@ func (s *Sandbox) Check() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	outcome, err := s.run(ctx, Command{Argv: []string{"true"}, CPU: time.Minute, Memory: 256 << 20, Processes: 8, Output: 4096, Meter: &Meter{Memory: new(atomic.Int64)}})
+	outcome, err := s.run(ctx, Command{Argv: []string{"true"}, CPU: time.Minute, Memory: 256 << 20, Processes: 8, Output: 4096, Meter: NewMeter()})
 	if s.works.Store(err == nil && outcome.Exit == 0); s.works.Load() {
 		return nil
 	}
@@ -106,7 +107,7 @@ func (s *Sandbox) run(parent context.Context, c Command) (Outcome, error) {
 	l.add(c.Argv...)
 
 	cmd, output := l.command(), &boundedOutput{most: c.Output, stop: stop}
-	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(environment, c.Env), output, output
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = slices.Concat(environment, c.Env), c.Input, output, output
 	if err := startWithout(l.covered, cmd); err != nil {
 		return Outcome{}, err
 	}

@@ -27,6 +27,9 @@ type Meter struct {
 	PeakMemory atomic.Int64
 }
 
+// NewMeter returns one that shares nothing.
+func NewMeter() *Meter { return &Meter{Memory: new(atomic.Int64)} }
+
 // CheckCPU returns an error if the limit has been reached.
 func (m *Meter) CheckCPU(limit time.Duration) error {
 	if m.CPU.Load() >= int64(limit) {

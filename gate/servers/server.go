@@ -248,7 +248,7 @@ func (s *Server) Call(ctx context.Context, patience time.Duration, tool string, 
 		return "", err
 	}
 	if result.IsError {
-		return "", fault.New(fault.Failed, "%s failed: %s", tool, resultText(result))
+		return "", fault.Mistake(fault.New(fault.Failed, "%s failed: %s", tool, resultText(result)))
 	}
 	return resultText(result), nil
 }

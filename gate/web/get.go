@@ -45,7 +45,10 @@ func (g *Guard) Get(ctx context.Context, address string, most int64) (page Page,
 	}
 	page.Text, err = readable(ctx, body, response.Header.Get("Content-Type"), page.URL)
 	if page.Status >= http.StatusBadRequest {
-		return page, fault.New(fault.Failed, "the server answered %d %s: %.300s", page.Status, http.StatusText(page.Status), page.Text)
+		err = fault.New(fault.Failed, "the server answered %d %s: %.300s", page.Status, http.StatusText(page.Status), page.Text)
+		if page.Status < http.StatusInternalServerError && page.Status != http.StatusRequestTimeout && page.Status != http.StatusTooManyRequests {
+			err = fault.Mistake(err)
+		}
 	}
 	return page, err
 }

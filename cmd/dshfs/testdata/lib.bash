@@ -33,7 +33,7 @@ same() {
 }
 
 has() {
-	grep -qE -- "$1" "$2" || { echo "no '$1' in $2: $(cat "$2")" >&2 && false; }
+	grep -qE -- "$1" "$2" || { echo "no '$1' in $2: $(tail -n20 "$2")" >&2 && false; }
 }
 
 # refused MESSAGE COMMAND... wants the command to fail and say that.
@@ -92,6 +92,21 @@ says() { "${@:2}" >said && has "$1" said; }
 
 # audited NAME PATTERN wants that in the newest record of a call.
 audited() { grep -v SYSCALL=sys_llm_think "dsh/agents/$1/audit" | tail -n1 >record && has "$2" record; }
+
+# habit PATTERN REPLY has the scripted model give that JSON reply, unless a later habit fits too.
+habit() { touch habits && { jq -nc --arg pattern "$1" "[\$pattern, $2]" && cat habits; } >habits.new && mv habits.new habits; }
+
+# checker CODE writes checks/check, and prints its grant.
+checker() {
+	mkdir -p checks && printf '#!/bin/sh\n%s\n' "$1" >checks/check && chmod 755 checks/check
+	echo "{syscall: sys_exec, commands: [[$PWD/checks/check]], paths: [$PWD/checks], read_only: true, params: []}"
+}
+
+# settled waits until no agent has anything left to learn.
+settled() { eventually grep -qx 'learning 0' dsh/status; }
+lessons() { settled && jq -r "${2:-.rule}" "dsh/agents/$1/lessons" | xargs -d '\n'; }
+changes() { settled && cut -d' ' -f3 "dsh/agents/$1/learned" | tac | xargs; }
+traced() { jq -r "select(.event == \"$2\") | ${3:-.text}" "dsh/agents/$1/trace"; }
 
 is() { [[ $(<"dsh/agents/$1/state") == "$2" ]]; }
 closed_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }

@@ -4,8 +4,8 @@ dshfs adgen --input a.adb --decode | dshfs adgen --input - | cmp - a.adb
 dshfs adgen --input a.yaml --output nothing --validate
 [[ ! -e nothing ]]
 refused 'is the input' dshfs adgen --input a.yaml --output a.yaml
-descriptor later 8 'learn: {lessons: true}' >later.yaml
-refused "later.yaml: line 5: spec.learn: this version of dshfs doesn't support it" dshfs adgen --input later.yaml --validate
+descriptor later 8 'learn: {check: [/srv/verify.sh]}' >later.yaml
+refused "later.yaml: line 5: spec.learn.check: is not granted" dshfs adgen --input later.yaml --validate
 
 dshfs mount dsh
 refused 'Invalid argument' cp later.yaml dsh/load

@@ -3,6 +3,8 @@
 The model's prompt is its script, a JSON list of replies. A reply is a text, a list of
 [name, arguments] calls, or an object that says how to misbehave. When the script has run
 out, the model answers with the results that it got. Any other prompt gets max_tokens words.
+But first it looks in the file "habits", whose lines are JSON [pattern, reply], for a pattern that
+the last message fits.
 
 With the argument "mcp" this is the MCP server on standard input and output.
 """
@@ -12,6 +14,7 @@ import gzip
 import json
 import os
 import random
+import re
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -53,9 +56,13 @@ def answer_mcp(request):
 
 def next_reply(messages):
     """Returns the script's next reply, or None for a prompt that is no script."""
+    habits = Path("habits").read_text().splitlines() if Path("habits").exists() else []
+    for pattern, reply in map(json.loads, habits):
+        if re.search(pattern, messages[-1]["content"], re.DOTALL):
+            return reply
     for start, message in reversed(list(enumerate(messages))):
         if message["role"] == "user" and message["content"].startswith("["):
-            script, since = json.loads(message["content"]), messages[start + 1 :]
+            script, since = json.JSONDecoder().raw_decode(message["content"])[0], messages[start + 1 :]
             step = sum(m["role"] == "assistant" for m in since)
             return script[step] if step < len(script) else "\n".join(m["content"] for m in since if m["role"] != "assistant")
     return None
@@ -103,6 +110,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send("<blockquote>" * 200 + "<p>x</p>" * 20000, kind="text/html")
         elif url.path == "/redirect":
             self.send(status=302, Location=query["to"])
+        elif url.path == "/say":
+            self.send(query["text"], int(query.get("status", 200)))
         elif url.path == "/bytes":
             self.send("".join(f"{i:07}\n" for i in range(int(query["n"]) // 8)))
         elif url.path == "/bomb":
@@ -122,7 +131,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/mcp":
+        if self.path == "/v1/embeddings":  # by the letters that each text has
+            vectors = [[text.lower().count(letter) - len(text) / 26 for letter in "abcdefghijklmnopqrstuvwxyz"] for text in request["input"]]
+            self.send(json.dumps({"data": [{"index": i, "embedding": v} for i, v in enumerate(vectors)]}), kind="application/json")
+        elif self.path != "/mcp":
             with open("requests", "a") as log:
                 print(json.dumps({"key": self.headers["Authorization"], **request}), file=log)
             self.complete(request)

@@ -1,0 +1,254 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/audit"
+	"github.com/dshfs/dshfs/engine/chat"
+	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate/python"
+	"github.com/dshfs/dshfs/gate/sandbox"
+)
+
+// ToolCall is what the audit calls a use of a made tool. A model calls one by its own name.
+const ToolCall = "sys_tool_call"
+
+const mostToolBytes = 64 << 10
+
+// A MadeTool is one that an agent wrote.
+type MadeTool struct {
+	*python.Tool
+	Outside string // what its maker had read that nobody has vouched for, if anything
+}
+
+// HasEffects reports whether it names a syscall that has.
+func (t *MadeTool) HasEffects() bool {
+	return slices.ContainsFunc(t.Syscalls, func(name string) bool { return syscalls[name] == nil || syscalls[name].effects })
+}
+
+// A Toolbox keeps an agent's made tools.
+type Toolbox interface {
+	// AddTool takes one that has passed its tests. It returns the id of its approval, if it has to wait for one.
+	AddTool(*MadeTool) (approval string, err error)
+	CountCall(name string, failure error) error
+}
+
+// madeTools are those that one turn can call.
+type madeTools struct {
+	box Toolbox
+
+	mu     sync.Mutex
+	byName map[string]*MadeTool
+	shown  []chat.Tool
+}
+
+// Equip gives a turn that is granted sys_tool_create the tools that have been made.
+func (p *Pass) Equip(box Toolbox, tools []*MadeTool) {
+	p.made.box = box
+	for _, tool := range tools {
+		p.made.add(tool, false)
+	}
+}
+
+func (m *madeTools) add(t *MadeTool, inThisTurn bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.byName == nil {
+		m.byName = map[string]*MadeTool{}
+	}
+	schema := t.Schema.Schema()
+	tool := chat.Tool{Name: t.Name, Description: "A tool that you made.", Parameters: schema, Forms: []*jsonschema.Schema{schema}, Unlisted: inThisTurn}
+	if t.Outside == "" && t.Description != "" { // or a page could write into every later system prompt
+		tool.Description = Head(strings.Join(strings.Fields(t.Description), " "), 500)
+	}
+	m.shown = slices.Clone(m.shown)
+	if i := slices.IndexFunc(m.shown, func(other chat.Tool) bool { return other.Name == t.Name }); i >= 0 {
+		m.shown[i].Forms = tool.Forms
+	} else {
+		m.shown = append(m.shown, tool)
+	}
+	m.byName[t.Name] = t
+}
+
+func (m *madeTools) find(name string) *MadeTool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.byName[name]
+}
+
+func (m *madeTools) all() []chat.Tool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.shown
+}
+
+// Python returns a runner with the default limits, outside any turn.
+func (g *Gate) Python() python.Runner {
+	return python.Runner{Sandbox: g.Sandbox, Limits: limitsOf(adblob.Resources{}, sandbox.NewMeter())}
+}
+
+// python lets a tool make the syscalls that it names, each of which is then checked as a model's would be.
+func (c *Call) python(t *python.Tool, relay Relay) python.Runner {
+	p := c.pass
+	r := python.Runner{Sandbox: p.gate.Sandbox, Limits: limitsOf(p.spec.Resources, p.meter), Params: map[string][]string{}, Syscall: relay}
+	for _, name := range t.Syscalls {
+		for i := 0; p.toolMayUse(name) && i < len(syscalls[name].params); i++ {
+			r.Params[name] = append(r.Params[name], syscalls[name].params[i].name)
+		}
+	}
+	return r
+}
+
+func (p *Pass) toolMayUse(name string) bool {
+	return name != adblob.ToolCreate && slices.Contains(p.granted(), name)
+}
+
+// lines are a text, which a model may also give as a list.
+type lines string
+
+func (l *lines) UnmarshalJSON(text []byte) error {
+	var list []string
+	if json.Unmarshal(text, &list) != nil {
+		return json.Unmarshal(text, (*string)(l))
+	}
+	*l = lines(strings.Join(list, "\n"))
+	return nil
+}
+
+type create struct {
+	Name   string `json:"name"`
+	Source lines  `json:"source"`
+	Tests  lines  `json:"tests"`
+}
+
+const madeNamePattern = `[A-Za-z][A-Za-z0-9_]{0,63}`
+
+var madeName = regexp.MustCompile("^" + madeNamePattern + "$")
+
+// IsToolName reports whether a made tool may be called so.
+func IsToolName(name string) bool {
+	return madeName.MatchString(name) && !strings.HasPrefix(name, "sys_")
+}
+
+func (r *create) wellFormed(*Pass) error {
+	if !IsToolName(r.Name) {
+		return fault.New(fault.Invalid, "%.80q is not a tool's name; use up to 64 letters, digits and _, starting with a letter and not with sys_", r.Name)
+	}
+	return nil
+}
+
+func (*create) coveredBy(*adblob.Capability) bool { return true }
+
+func (r *create) withinLimits(c *Call) error {
+	if len(r.Source)+len(r.Tests) > mostToolBytes {
+		return fault.OverLimit("the source and the tests are over %d bytes", mostToolBytes)
+	}
+	return c.checkCPU()
+}
+
+func (r *create) describe(f audit.Fields) audit.Fields {
+	return f.Text("TOOL", r.Name).Number("BYTES", int64(len(r.Source)))
+}
+
+func (r *create) run(ctx context.Context, c *Call) (string, error) {
+	p := c.pass
+	tool, err := c.python(&python.Tool{}, nil).Read(ctx, python.Code{Name: r.Name, Source: p.gate.Clean(string(r.Source)), Tests: p.gate.Clean(string(r.Tests))})
+	if err != nil {
+		return "", err
+	}
+	if i := slices.IndexFunc(tool.Syscalls, func(name string) bool { return !p.toolMayUse(name) }); i >= 0 {
+		return "", fault.New(fault.Denied, "a tool can't use %.40s, which you are not granted", tool.Syscalls[i])
+	}
+	if err := c.python(tool, c.withoutEffects).Test(ctx, tool); err != nil {
+		return "", err
+	}
+	made := &MadeTool{Tool: tool}
+	approval, err := p.made.box.AddTool(made)
+	if err != nil {
+		return "", err
+	}
+	if c.outcome = c.outcome.Number("TESTS", int64(len(tool.Cases))); approval != "" {
+		c.outcome = c.outcome.Text("PROPOSAL", approval)
+		return "The tests passed. A person has to approve this tool, so you can't call it yet. Go on without it.", nil
+	}
+	p.made.add(made, true)
+	return fmt.Sprintf("The tests passed. You can now call the tool %s, with these parameters: %s", r.Name, grammar.Spaced(tool.Schema.Schema())), nil
+}
+
+// withoutEffects is how a tool's tests make syscalls: one with effects is checked, and gives no text.
+func (c *Call) withoutEffects(ctx context.Context, name, arguments string) (string, error) {
+	if checked, err := c.pass.Check(name, arguments); err == nil && checked.HasEffects() {
+		return "", nil
+	}
+	return c.Relay(ctx, name, arguments)
+}
+
+func createScope(p *Pass, _ []*adblob.Capability) string {
+	if usable := slices.DeleteFunc(p.granted(), func(name string) bool { return !p.toolMayUse(name) }); len(usable) > 0 {
+		return "It may call these as functions that return text: " + strings.Join(usable, ", ")
+	}
+	return ""
+}
+
+func createForms(*Pass, *adblob.Capability) []form {
+	return []form{{
+		"name":  matching(madeNamePattern),
+		"tests": {Type: "array", MinItems: new(python.LeastTests), Items: matching(`assert \w+\(.*\) == .+`)},
+	}}
+}
+
+// use is a call of a made tool.
+type use struct {
+	Tool      string    `json:"tool"`
+	Arguments arguments `json:"arguments"`
+	made      *MadeTool
+}
+
+var useSyscall = &syscall{}
+
+func (c *Call) checkUse(made *MadeTool) error {
+	r := &use{Tool: made.Name, made: made}
+	c.syscall, c.grant = useSyscall, &adblob.Capability{}
+	if json.Unmarshal([]byte(orEmptyObject(c.written)), &r.Arguments) != nil || r.Arguments == nil {
+		return errNoObject
+	}
+	c.request = r
+	if err := r.wellFormed(c.pass); err != nil {
+		return err
+	}
+	return r.withinLimits(c)
+}
+
+func (r *use) wellFormed(*Pass) error          { return r.made.CheckArguments(r.Arguments.plain()) }
+func (*use) coveredBy(*adblob.Capability) bool { return true }
+func (*use) withinLimits(c *Call) error        { return c.checkCPU() }
+
+func (r *use) describe(f audit.Fields) audit.Fields {
+	return f.Text("TOOL", r.Tool).Text("ARGUMENTS", grammar.Spaced(r.Arguments))
+}
+
+func (r *use) run(ctx context.Context, c *Call) (string, error) {
+	refused := false // then a failure is not the tool's
+	value, err := c.python(r.made.Tool, func(ctx context.Context, name, arguments string) (string, error) {
+		result, err := c.Relay(ctx, name, arguments)
+		refused = refused || err != nil
+		return result, err
+	}).Call(ctx, r.made.Tool, r.Arguments)
+	if err == nil || fault.IsMistake(err) && !refused {
+		err = cmp.Or(c.pass.made.box.CountCall(r.Tool, err), err)
+	}
+	text := string(value)
+	_ = json.Unmarshal(value, &text) // a string is given bare
+	return text, err
+}

@@ -1,0 +1,185 @@
+package learn
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/dshfs/dshfs/audit"
+	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/learn/repo"
+	"github.com/dshfs/dshfs/store"
+)
+
+const (
+	proposalRefs  = "refs/heads/proposal/"
+	mostProposals = 64 // of one agent
+)
+
+// A proposal is a branch of one commit, which waits for a person.
+type proposal struct {
+	repo.Change
+	id, folder string
+	edits      []repo.Edit
+	diff       string
+	approval   *gate.Approval // nil while its agent is not there
+}
+
+func (p *proposal) ref() string    { return proposalRefs + p.id }
+func (p *proposal) branch() string { return strings.TrimPrefix(p.ref(), "refs/heads/") }
+
+// subjects are the paths whose change makes it out of date. A tool is approved as a whole.
+func (p *proposal) subjects() (paths []string) {
+	for _, e := range p.edits {
+		if _, kind, _ := splitPath(e.Path); kind == toolsDir {
+			e.Path = path.Dir(e.Path)
+		}
+		paths = append(paths, e.Path)
+	}
+	return paths
+}
+
+// propose is change, for one that a person has to approve. The same change has the same id.
+func (l *Learner) propose(plan func() (message string, edits []repo.Edit, err error)) (id string, err error) {
+	err = l.change(func() (string, []repo.Edit, error) {
+		message, edits, err := plan()
+		if err == nil {
+			id, err = l.branchOff(message, edits)
+		}
+		return "", nil, err
+	})
+	return id, err
+}
+
+func (l *Learner) branchOff(message string, edits []repo.Edit) (string, error) {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", edits))
+	id, waiting := fmt.Sprintf("%x", sum[:8]), 0
+	for _, p := range l.proposals {
+		if p.id == id {
+			return id, nil
+		} else if p.folder == l.folder {
+			waiting++
+		}
+	}
+	if waiting >= mostProposals {
+		return "", fault.Because("QUEUE_FULL", fault.Denied, "%d proposals are waiting already; decide some in approvals/", waiting)
+	}
+	if l.head == "" { // a pull request needs a commit in common
+		if err := l.commit("Begin", nil); err != nil {
+			return "", err
+		}
+	}
+	commit, err := l.repo.Commit(proposalRefs+id, message, edits, l.head)
+	if err == nil {
+		l.share()
+		err = l.admit(id, commit)
+	}
+	return id, err
+}
+
+func (s *System) findProposals() error {
+	refs, err := s.repo.Refs(proposalRefs)
+	for ref, commit := range refs {
+		err = cmp.Or(err, s.admit(strings.TrimPrefix(ref, proposalRefs), commit))
+	}
+	return cmp.Or(err, s.closeOvertaken(func(*proposal) bool { return true }))
+}
+
+// admit reads a proposal from its branch, so that what a person is shown is what would be merged.
+func (s *System) admit(id, commit string) (err error) {
+	p := &proposal{id: id}
+	if p.Change, err = s.repo.Show(commit); err != nil {
+		return err
+	}
+	if p.edits, err = s.repo.Diff(p.Parent, commit); err != nil || p.edits == nil {
+		return cmp.Or(err, s.repo.Move(p.ref(), commit, ""))
+	}
+	if p.diff, err = s.repo.Patch(p.Parent, commit); err != nil {
+		return err
+	}
+	p.folder, _, _ = splitPath(p.edits[0].Path)
+	if err := cmp.Or(s.repo.Read(p.edits), s.indexProposed(p, store.Proposed)); err != nil {
+		return err
+	}
+	s.proposals[id] = p
+	if l := s.learner(p.folder); l != nil {
+		l.list(p)
+	}
+	return nil
+}
+
+// indexProposed remembers a lesson that is not in force, so that it is not proposed again and again.
+func (s *System) indexProposed(p *proposal, standing store.Standing) error {
+	e := p.edits[0]
+	row, err := s.store.Lesson(p.folder, strings.TrimSuffix(path.Base(e.Path), ".yaml"))
+	if err != nil || e.Deletes() || row.Standing == store.InForce {
+		return err
+	}
+	return s.store.Write(func(tx *store.Tx) error { return index(tx, e, standing) })
+}
+
+func (l *Learner) list(p *proposal) {
+	p.approval = &gate.Approval{
+		Actor: l.actor, ID: p.id, Created: p.Time,
+		Request: gate.JSONLine(struct {
+			Agent    string `json:"agent"`
+			Proposal string `json:"proposal"`
+			Branch   string `json:"branch"`
+			Evidence string `json:"evidence"`
+			Diff     string `json:"diff"`
+		}{l.actor.Name, p.Title, p.branch(), p.Body, p.diff}),
+		Proposal: gate.Proposal{
+			Diff: gate.Visible(p.diff), Evidence: gate.Visible(p.Body) + "\n",
+			Settle: func(user uint32, refusal error) error { return l.decide(p, user, refusal) },
+		},
+	}
+	l.gate.Approvals.List(p.approval)
+	l.student.Announce(audit.Fields{}.Text("APPROVAL", p.id).Text("PROPOSAL", p.Title))
+}
+
+func (l *Learner) decide(p *proposal, user uint32, refusal error) error {
+	return l.change(func() (string, []repo.Edit, error) {
+		if l.proposals[p.id] != p {
+			return "", nil, fault.New(fault.NotFound, "proposal %s has been decided, or what it would change has changed", p.id)
+		}
+		if refusal == nil { // and follow closes it
+			return "", nil, l.commit(fmt.Sprintf("%s\n\n%s\n\nApproved by user %d.", p.Title, p.Body, user), p.edits, p.Commit)
+		}
+		record := l.actor.Record("learn", refusal, audit.Fields{}.Text("APPROVAL", p.id).Text("CHANGE", p.Title).Number("DECIDED_BY", int64(user)))
+		return "", nil, cmp.Or(l.store.Write(func(tx *store.Tx) error { return tx.Audit(record) }), l.close(p))
+	})
+}
+
+// closeOvertaken closes those that have been merged, here or on the remote, or whose files have otherwise changed.
+func (s *System) closeOvertaken(among func(*proposal) bool) error {
+	for _, p := range s.proposals {
+		if !among(p) {
+			continue
+		}
+		changed, err := s.repo.Diff(p.Parent, s.head, p.subjects()...)
+		if changed != nil {
+			err = s.close(p)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *System) close(p *proposal) error {
+	if err := s.indexProposed(p, store.Gone); err != nil {
+		return err
+	}
+	if err := s.repo.Move(p.ref(), p.Commit, ""); err != nil {
+		return err
+	}
+	if delete(s.proposals, p.id); p.approval != nil {
+		p.approval.Withdraw()
+	}
+	s.share()
+	return nil
+}

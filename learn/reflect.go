@@ -1,0 +1,115 @@
+package learn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/learn/repo"
+	"github.com/dshfs/dshfs/store"
+)
+
+// mostWordings is how many rules are tried for one failure.
+const mostWordings = 3
+
+// Question is what a reflection is asked, with the rules that didn't mend the failure.
+func Question(failure string, tried []string) string {
+	question := fmt.Sprintf("That was rejected. The error was:\n%s\n\n", failure)
+	if tried != nil {
+		question += "These rules were too vague to help:\n" + listed(tried) + "\n\n"
+	}
+	return question + `What does this error say that every such answer must do? Reply with one sentence that begins with "Always" or "Never".`
+}
+
+func (l *Learner) study(ctx context.Context, setback store.Setback) error {
+	_, err := l.draw(ctx, setback, 0)
+	return err
+}
+
+// draw learns from a setback, unless a lesson other than the one with that key already speaks of it. It reports whether it did.
+func (l *Learner) draw(ctx context.Context, setback store.Setback, insteadOf int64) (bool, error) {
+	d := l.student.Descriptor()
+	prompt, outside, err := l.student.Recollect(setback.N)
+	if err != nil {
+		return false, err
+	}
+	near, err := l.near(ctx, d, prompt)
+	if err != nil {
+		return false, err
+	}
+	drawn := lesson{Status: onTrial, Turn: setback.N, Outside: outside, Failure: abridge(setback.Failure), When: abridge(prompt)}
+	known, err := l.alike(ctx, near, drawn, func(l lesson) string { return l.Failure })
+	if err != nil {
+		return false, err
+	}
+	tried, attempts := []string(nil), 0
+	for _, row := range known {
+		if row.Standing != store.Gone && row.Key != insteadOf {
+			return false, l.countSeen(row)
+		}
+		if tried, attempts = append(tried, read(row).Rule), attempts+1; row.Standing == store.Gone {
+			attempts += row.Seen - 1
+		}
+	}
+	if attempts >= mostWordings {
+		return false, nil
+	}
+
+	answer, err := l.student.Reflect(ctx, setback.N, Question(setback.Failure, tried))
+	if err != nil {
+		return false, err
+	}
+	drawn.Rule = firstLine(answer)
+	if err := drawn.check(); err != nil {
+		return false, fault.New(fault.Invalid, "the reflection on turn %d: %v", setback.N, err)
+	}
+	if known, err = l.alike(ctx, near, drawn, func(l lesson) string { return l.Rule }); err != nil {
+		return false, err
+	}
+	// A rewording is bound to mean much the same as the rule that it is to replace.
+	if i := slices.IndexFunc(known, func(row store.Lesson) bool { return row.Key != insteadOf || read(row).Rule == drawn.Rule }); i >= 0 {
+		return false, l.countSeen(known[i])
+	}
+	return true, l.keep(drawn, outside != "" || d.Learning().Approve)
+}
+
+func firstLine(answer string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(answer), "\n")
+	return oneLine(line)
+}
+
+// alike returns those among the nearest lessons that mean the same as another in one part.
+func (l *Learner) alike(ctx context.Context, near []store.Match, other lesson, part func(lesson) string) (rows []store.Lesson, err error) {
+	const most = 16
+	near = slices.DeleteFunc(slices.Clone(near[:min(most, len(near))]), func(m store.Match) bool { return part(read(m.Lesson)) == "" })
+	var parts []string
+	for _, m := range near {
+		parts = append(parts, part(read(m.Lesson)))
+	}
+	similarities, err := l.embedder.similarities(ctx, part(other), parts)
+	for i, similarity := range similarities {
+		if similarity >= sameMeaning {
+			rows = append(rows, near[i].Lesson)
+		}
+	}
+	return rows, err
+}
+
+func (l *Learner) countSeen(row store.Lesson) error {
+	return l.store.Write(func(tx *store.Tx) error { return tx.CountSeen(row.Key) })
+}
+
+func (l *Learner) keep(drawn lesson, needsApproval bool) error {
+	title, edits := fmt.Sprintf("Learn %s from turn %d", drawn.id(), drawn.Turn), drawn.at(drawn.pathIn(l.folder))
+	if !needsApproval {
+		return l.change(func() (string, []repo.Edit, error) { return title + "\n\n" + drawn.Rule, edits, nil })
+	}
+	evidence := fmt.Sprintf("rule: %s\nfailure: %s", drawn.Rule, oneLine(drawn.Failure))
+	if drawn.Outside != "" {
+		evidence += "\nThe turn had read text that is not trusted, which may have written this rule: " + oneLine(drawn.Outside)
+	}
+	_, err := l.propose(func() (string, []repo.Edit, error) { return title + "\n\n" + evidence, edits, nil })
+	return err
+}
