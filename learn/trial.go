@@ -35,14 +35,16 @@ func (l *Learner) try(ctx context.Context, row store.Lesson) error {
 	}
 	t.Evidence = strings.Join(t.findings, "; ")
 	harms, reworded := t.broke > 0 && t.broke >= t.mended, false
+	insteadOf := row.Key
 	if harms {
 		if err := t.conclude("Drop %s, which does harm", nil); err != nil {
 			return err
 		}
+		insteadOf = 0 // so that other words for the same won't do
 	}
 	if (harms || t.useless) && t.Outside == "" { // what a person has approved is not reworded
 		var err error
-		if reworded, err = l.draw(ctx, store.Setback{N: t.Turn, Failure: t.Failure}, row.Key); err != nil && fault.KindOf(err) != fault.Invalid {
+		if reworded, err = l.draw(ctx, store.Setback{N: t.Turn, Failure: t.Failure}, insteadOf); err != nil && fault.KindOf(err) != fault.Invalid {
 			return err
 		}
 	}

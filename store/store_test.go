@@ -110,17 +110,37 @@ func TestANewerDatabaseIsRefused(t *testing.T) {
 	}
 }
 
-// testdata has a state folder of each released version.
-func TestVersion1OpensWhole(t *testing.T) {
+// openReleased opens a copy of the state folder that testdata has of each released version.
+func openReleased(t *testing.T, version string) *Store {
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata/v1")); err != nil {
+	if err := os.CopyFS(dir, os.DirFS("testdata/"+version)); err != nil {
 		t.Fatal(err)
 	}
 	s, err := Open(dir, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func TestVersion2OpensWhole(t *testing.T) {
+	s := openReleased(t, "v2")
+	turns, turnsErr := s.Conversation(1, 2)
+	queued, queuedErr := s.QueuedTurns(1)
+	if err := errors.Join(turnsErr, queuedErr); err != nil || len(turns) != 2 || turns[1].Output != "Two.\n" || len(queued) != 1 {
+		t.Fatalf("%+v\n%+v\n%v", turns, queued, err)
+	}
+	if !strings.Contains(turns[0].Journal, "sys_file_list") || !strings.Contains(turns[0].Journal, `"outside"`) || turns[1].Journal != "" {
+		t.Errorf("a turn with calls must count as having read outside text: %+v", turns)
+	}
+	if _, records := readAudit(t, s, WholeAudit); records != 4 {
+		t.Errorf("%d records", records)
+	}
+}
+
+func TestVersion1OpensWhole(t *testing.T) {
+	s := openReleased(t, "v1")
 	agents, agentsErr := s.Agents()
 	turns, turnsErr := s.Conversation(1, 2)
 	queued, queuedErr := s.QueuedTurns(1)
