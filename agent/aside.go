@@ -26,6 +26,7 @@ const reflectionTokens = 256
 type aside struct {
 	purpose  string
 	recorded map[string]string // the turn's results, by callKey
+	hidden   string            // the id of a lesson that its conversation is to be without
 	abandon  context.CancelCauseFunc
 	seat     model.Seat
 }
@@ -141,7 +142,7 @@ func untilSetback(turn store.Turn) exchange {
 	return e
 }
 
-func (s student) Replay(ctx context.Context, n int, rules []string) (string, error) {
+func (s student) Replay(ctx context.Context, n int, hidden string, rules []string) (string, error) {
 	w, turn, err := s.fork(n, "replay")
 	if err != nil {
 		return "", err
@@ -152,6 +153,7 @@ func (s student) Replay(ctx context.Context, n int, rules []string) (string, err
 			w.aside.recorded[key] = cmp.Or(w.aside.recorded[key], strings.TrimSuffix(call.Result, LastNote))
 		}
 	}
+	w.aside.hidden = hidden
 	for _, rule := range rules {
 		w.Lessons = append(w.Lessons, learn.Used{Rule: rule})
 	}

@@ -29,7 +29,9 @@ func (w *work) ask(ctx context.Context, name, prompt string) (string, error) {
 	defer t.waits.end(a, other)
 
 	draft, _ := other.NewDraft(a.Owner)
-	draft.outside = cmp.Or(draft.outside, w.hadRead)
+	w.mu.Lock()
+	draft.outside = cmp.Or(draft.outside, w.Outside)
+	w.mu.Unlock()
 	_ = draft.Write([]byte(prompt))
 	turn, err := draft.Submit()
 	if turn != nil {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,6 +27,7 @@ func (w *work) equip(ctx context.Context) (err error) {
 	l, d := w.agent.learner, w.descriptor
 	if d.Spec.Learn != nil {
 		w.instructions, err = l.Instructions()
+		err = cmp.Or(err, w.forgetStale())
 	}
 	if err == nil && d.Grants(adblob.ToolCreate) {
 		var tools []*gate.MadeTool
@@ -58,6 +60,32 @@ type toolbox struct {
 func (b toolbox) AddTool(t *gate.MadeTool) (string, error) {
 	t.Outside = b.work.hadRead
 	return b.Learner.AddTool(t, b.work.turn.N)
+}
+
+func (b toolbox) CountCall(name string, failure error) error {
+	if b.work.aside != nil {
+		return nil
+	}
+	return b.Learner.CountCall(name, failure)
+}
+
+// forgetStale takes out of the conversation the lessons that are no longer in force.
+func (w *work) forgetStale() (err error) {
+	holds := map[string]bool{}
+	w.history = slices.Clone(w.history)
+	for i, e := range w.history {
+		kept := slices.DeleteFunc(slices.Clone(e.lessons), func(used learn.Used) bool {
+			key := used.ID + used.Rule
+			if _, known := holds[key]; !known && err == nil && (w.aside == nil || used.ID != w.aside.hidden) {
+				holds[key], err = w.agent.learner.Holds(used)
+			}
+			return !holds[key]
+		})
+		if len(kept) < len(e.lessons) {
+			w.history[i].Prompt, w.history[i].lessons = strings.Replace(e.Prompt, learn.Reminder(learn.Rules(e.lessons)), learn.Reminder(learn.Rules(kept)), 1), kept
+		}
+	}
+	return err
 }
 
 // habits notices a chain of calls that turns keep making.

@@ -32,6 +32,8 @@ func checkSpec(d *adblob.Descriptor) *adblob.Problem {
 	}
 	hasTools := slices.ContainsFunc(spec.Capabilities, func(c adblob.Capability) bool { return gate.IsTool(&c) })
 	return cmp.Or(
+		adblob.Refuse(d.Learning().Lessons && slices.ContainsFunc(spec.Capabilities, func(c adblob.Capability) bool { return c.Syscall == adblob.Think && c.Approve }),
+			"spec.learn.lessons", "reflections think unasked, which approve on %s forbids; remove one of the two", adblob.Think),
 		adblob.Refuse(schemaErr != nil, "spec.output_schema", "%v", schemaErr),
 		adblob.Refuse(spec.ToolUse.MinCalls > 0 && (!hasTools || maxSteps(spec) < 2), "spec.tool_use.min_calls", "needs a tool to call, and max_steps of at least 2"),
 	)

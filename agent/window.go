@@ -12,6 +12,7 @@ import (
 	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
 )
@@ -27,6 +28,7 @@ type exchange struct {
 	n       int
 	created time.Time
 	outside string
+	lessons []learn.Used // that follow its prompt
 }
 
 func exchangeOf(turn store.Turn) exchange {
@@ -34,7 +36,7 @@ func exchangeOf(turn store.Turn) exchange {
 	for i := range j.Steps {
 		j.Steps[i].Reasoning = ""
 	}
-	return exchange{chat.Exchange{Prompt: j.asked(turn.Prompt), Answer: strings.TrimSuffix(turn.Output, "\n"), Steps: j.Steps}, turn.N, time.Unix(0, turn.Created), j.Outside}
+	return exchange{chat.Exchange{Prompt: j.asked(turn.Prompt), Answer: strings.TrimSuffix(turn.Output, "\n"), Steps: j.Steps}, turn.N, time.Unix(0, turn.Created), j.Outside, j.Lessons}
 }
 
 // exchanges returns the conversation that leads to a turn.

@@ -40,7 +40,7 @@ var verbs = []verb{
 	{"bad", "[N] [WHY]", "it didn't; learn from that", owner, rating("bad", store.Bad)},
 	{"propose", "", "draft an addition to the system prompt from proven lessons", owner, bare(func(a *agent.Agent) error { return a.Learner().Propose() })},
 	{"rollback", "[REV]", "undo a change listed in learned, or the newest that stands", owner, func(a *agent.Agent, user uint32, rev string) error { return a.Learner().Rollback(user, rev) }},
-	{"sync", "", "take in what was pushed to the learned repository, and push to its remote", owner, bare(func(a *agent.Agent) error { return a.Learner().Sync() })},
+	{"sync", "", "take in what was pushed to the learned repository, and push to its remote", owner, func(a *agent.Agent, user uint32, _ string) error { return a.Learner().SyncFor(user) }},
 }
 
 func bare(act func(*agent.Agent) error) action {

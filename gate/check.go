@@ -35,7 +35,7 @@ func (p *Pass) CheckAnswer(prompt, answer string, replay bool) (*Call, error) {
 	c := &Call{pass: p, syscall: syscalls[adblob.Exec], name: adblob.Exec, written: grammar.Spaced(command{Argv: p.spec.Learn.Check})}
 	err := c.check(commandGrants(p.spec))
 	if r, ok := c.request.(*command); ok {
-		r.input, r.env, r.readOnly = strings.TrimSuffix(answer, "\n")+"\n", []string{"DSHFS_PROMPT=" + Head(prompt, mostInEnvironment)}, replay
+		r.input, r.env, r.readOnly = strings.NewReader(strings.TrimSuffix(answer, "\n")+"\n"), []string{"DSHFS_PROMPT=" + Head(prompt, mostInEnvironment)}, replay
 	}
 	return c, err
 }

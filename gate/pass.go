@@ -187,11 +187,16 @@ func (c *Call) HasEffects() bool {
 	return c.syscall.effects
 }
 
+// Outside names untrusted text that is in the descriptions of the tools, if any is. No call may be running.
+func (p *Pass) Outside() string {
+	if i := slices.IndexFunc(p.offers, func(o offer) bool { return o.down == nil && !o.grant.Trusted }); i >= 0 {
+		return "the tools of the MCP server " + p.offers[i].grant.Server
+	}
+	return Head(p.made.outside, 300)
+}
+
 // Outside names the source of a call's result, if that is text that its grant doesn't trust.
 func (c *Call) Outside() string {
-	if r, isUse := c.request.(*use); isUse {
-		return r.made.Outside
-	}
 	if !c.syscall.reads || c.grant.Trusted {
 		return ""
 	}

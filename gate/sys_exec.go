@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"path/filepath"
 	"slices"
@@ -41,7 +42,7 @@ type command struct {
 	Argv []string `json:"argv"`
 
 	// A check has these too.
-	input    string
+	input    io.Reader
 	env      []string
 	readOnly bool
 	exit     int
@@ -93,7 +94,7 @@ func (r *command) run(ctx context.Context, c *Call) (string, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	command := limitsOf(p.spec.Resources, p.meter)
-	command.Argv, command.Env, command.Input, command.ReadOnly = r.Argv, r.env, strings.NewReader(r.input), c.grant.ReadOnly || r.readOnly
+	command.Argv, command.Env, command.Input, command.ReadOnly = r.Argv, r.env, r.input, c.grant.ReadOnly || r.readOnly
 	command.Processes, command.Output = c.limit(adblob.MaxProcesses, defaultProcesses), c.limit(adblob.MaxReadSize, defaultMaxSize)
 	for _, path := range c.grant.Paths {
 		command.Paths = append(command.Paths, filepath.Clean(path))

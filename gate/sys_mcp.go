@@ -56,14 +56,6 @@ func (p *Pass) gatherOffers(ctx context.Context) {
 	p.offers = append(p.offers, down...)
 }
 
-// Outside names a server whose descriptions of its tools the model reads, and that is not trusted.
-func (p *Pass) Outside() string {
-	if i := slices.IndexFunc(p.offers, func(o offer) bool { return o.down == nil && !o.grant.Trusted }); i >= 0 {
-		return "the tools of the MCP server " + p.offers[i].grant.Server
-	}
-	return ""
-}
-
 func (p *Pass) addOffer(o offer) {
 	for _, earlier := range p.offers {
 		if earlier.Name == o.Name && earlier.grant.Server == o.grant.Server {

@@ -48,9 +48,10 @@ type Toolbox interface {
 type madeTools struct {
 	box Toolbox
 
-	mu     sync.Mutex
-	byName map[string]*MadeTool
-	shown  []chat.Tool
+	mu      sync.Mutex
+	byName  map[string]*MadeTool
+	shown   []chat.Tool
+	outside string // of the first that nobody has vouched for
 }
 
 // Equip gives a turn that is granted sys_tool_create the tools that have been made.
@@ -69,7 +70,12 @@ func (m *madeTools) add(t *MadeTool, inThisTurn bool) {
 	}
 	schema := t.Schema.Schema()
 	tool := chat.Tool{Name: t.Name, Description: "A tool that you made.", Parameters: schema, Forms: []*jsonschema.Schema{schema}, Unlisted: inThisTurn}
-	if t.Outside == "" && t.Description != "" { // or a page could write into every later system prompt
+	if t.Outside != "" { // a page must not write into every later system prompt, so only names and types are shown
+		m.outside, tool.Parameters = cmp.Or(m.outside, "the tool "+t.Name+", made after "+t.Outside), schema.CloneSchemas()
+		for name, p := range schema.Properties {
+			tool.Parameters.Properties[name] = &jsonschema.Schema{Type: p.Type}
+		}
+	} else if t.Description != "" {
 		tool.Description = Head(strings.Join(strings.Fields(t.Description), " "), 500)
 	}
 	m.shown = slices.Clone(m.shown)
@@ -188,8 +194,10 @@ func (r *create) run(ctx context.Context, c *Call) (string, error) {
 
 // withoutEffects is how a tool's tests make syscalls: one with effects is checked, and gives no text.
 func (c *Call) withoutEffects(ctx context.Context, name, arguments string) (string, error) {
-	if checked, err := c.pass.Check(name, arguments); err == nil && checked.HasEffects() {
-		return "", nil
+	if syscalls[name].effects {
+		if checked, err := c.pass.Check(name, arguments); err != nil || checked.HasEffects() {
+			return "", err
+		}
 	}
 	return c.Relay(ctx, name, arguments)
 }

@@ -47,7 +47,7 @@ type System struct {
 
 	sharing    sync.Mutex // held through an exchange with the remote
 	shareSoon  chan struct{}
-	shareError atomic.Pointer[error]
+	shareState atomic.Pointer[string]
 
 	mu        sync.Mutex
 	head      string // the commit that is in force
@@ -130,8 +130,8 @@ func (s *System) Close() {
 // Describe gives the lines of the status file.
 func (s *System) Describe(line func(key string, values ...any)) {
 	line("learning", s.busy.Load())
-	if err := s.shareError.Load(); err != nil {
-		line("learning_remote", cmp.Or[any](*err, "in step"))
+	if state := s.shareState.Load(); state != nil {
+		line("learning_remote", *state)
 	}
 }
 
@@ -157,8 +157,9 @@ type Student interface {
 	Recollect(n int) (prompt, outside string, err error)
 	// Reflect returns the answer to a question that follows an ended turn.
 	Reflect(ctx context.Context, n int, question string) (string, error)
-	// Replay runs an ended turn's prompt again with some rules, and without effects. It returns "" if the check passes.
-	Replay(ctx context.Context, n int, rules []string) (failure string, err error)
+	// Replay runs an ended turn's prompt again without effects, with some rules, and with
+	// one lesson hidden from its conversation. It returns "" if the check passes.
+	Replay(ctx context.Context, n int, hidden string, rules []string) (failure string, err error)
 	// AwaitIdle returns when no turn is thinking.
 	AwaitIdle(context.Context)
 }
@@ -173,6 +174,7 @@ type Learner struct {
 	student Student
 	folder  string
 	shelf   atomic.Pointer[shelf] // nil until it is needed, and after each change
+	parsed  map[string]*keptTool  // the last shelf's tools, under mu
 	weak    atomic.Bool           // a lesson is due for eviction
 	worker
 }

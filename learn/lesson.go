@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -138,7 +139,12 @@ func (l *Learner) Credit(tx *store.Tx, used []Used, was, is store.Outcome) (err 
 	return err
 }
 
-// evict removes the lessons whose confidence is too low. Those that only went unused may be learned again.
+func wentUnused(row store.Lesson) bool {
+	return row.Confidence >= leastConfidence && confidence(row) < leastConfidence
+}
+
+// evict removes the lessons whose confidence is too low. Those that only went unused
+// may be learned again; with a remote they stay, since another machine may be using them.
 func (s *System) evict() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -146,6 +152,9 @@ func (s *System) evict() error {
 		return err
 	}
 	faded, err := s.store.FadedLessons(leastConfidence, halfLife)
+	faded = slices.DeleteFunc(faded, func(row store.Lesson) bool {
+		return s.repo.Remote != "" && row.Standing == store.InForce && wentUnused(row)
+	})
 	edits, reasons := map[string][]repo.Edit{}, map[string]string{}
 	for _, row := range faded {
 		if row.Standing == store.InForce {
@@ -156,12 +165,12 @@ func (s *System) evict() error {
 	for folder := range edits {
 		err = cmp.Or(err, s.commit(fmt.Sprintf("Evict %d of the lessons\n%s", len(edits[folder]), reasons[folder]), edits[folder]))
 	}
-	if err != nil || faded == nil {
+	if err != nil || len(faded) == 0 {
 		return err
 	}
 	return s.store.Write(func(tx *store.Tx) (err error) {
 		for _, row := range faded {
-			if row.Confidence >= leastConfidence {
+			if wentUnused(row) {
 				err = cmp.Or(err, tx.DeleteLesson(row.Key))
 			}
 		}

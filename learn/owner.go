@@ -133,12 +133,35 @@ func (l *Learner) Rollback(user uint32, revision string) error {
 				chosen = !strings.HasPrefix(c.Title, trialTitle)
 			}
 			if chosen {
-				edits, err := l.repo.Diff(c.Commit, c.Parent, l.folder)
+				edits, err := l.reverse(c)
 				return fmt.Sprintf("Roll back %s: %s\n\n%s", short(c.Commit), c.Title, by(user)), edits, err
 			}
 		}
 		return "", nil, cmp.Or(err, fault.New(fault.Invalid, "the agent has no such change to roll back; read learned for the list"))
 	})
+}
+
+func (l *Learner) reverse(c repo.Change) ([]repo.Edit, error) {
+	edits, err := l.repo.Diff(c.Commit, c.Parent, l.folder)
+	if err == nil && strings.HasPrefix(c.Title, dropTitle) && len(edits) == 1 { // or its trial would drop it again
+		err = l.repo.Read(edits)
+		restored, _ := parseLesson(edits[0].Text)
+		restored.Evidence = "a person brought it back after its trial"
+		return restored.at(edits[0].Path), err
+	}
+	// A lesson stands alone. What else has changed since would be lost, or leave a mix that nobody approved.
+	shared := slices.DeleteFunc(subjects(edits), func(path string) bool {
+		_, kind, _ := splitPath(path)
+		return kind == lessonsDir
+	})
+	if err != nil || len(shared) == 0 {
+		return edits, err
+	}
+	later, err := l.repo.Diff(c.Commit, l.head, shared...)
+	if later != nil {
+		err = fault.New(fault.Busy, "%s has changed since %s; roll back the later change first", later[0].Path, short(c.Commit))
+	}
+	return edits, err
 }
 
 // CopyTo gives a fork what its original has learned.
@@ -155,9 +178,20 @@ func (l *Learner) CopyTo(fork *Learner) error {
 // Leave ends the learning of an agent that is being removed. What it learned goes too, unless other machines may share it.
 func (l *Learner) Leave() error {
 	l.halt()
+	err := l.forget()
+	if err == nil {
+		l.learners.Delete(l.folder)
+		return nil
+	}
+	l.state.Lock()
+	defer l.state.Unlock()
+	l.halted = false
+	return err
+}
+
+func (l *Learner) forget() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	defer l.learners.Delete(l.folder)
 	if !l.repo.Exists() {
 		return nil
 	}

@@ -31,9 +31,9 @@ type proposal struct {
 func (p *proposal) ref() string    { return proposalRefs + p.id }
 func (p *proposal) branch() string { return strings.TrimPrefix(p.ref(), "refs/heads/") }
 
-// subjects are the paths whose change makes it out of date. A tool is approved as a whole.
-func (p *proposal) subjects() (paths []string) {
-	for _, e := range p.edits {
+// subjects returns what some edits are about. A tool counts as a whole.
+func subjects(edits []repo.Edit) (paths []string) {
+	for _, e := range edits {
 		if _, kind, _ := splitPath(e.Path); kind == toolsDir {
 			e.Path = path.Dir(e.Path)
 		}
@@ -42,7 +42,7 @@ func (p *proposal) subjects() (paths []string) {
 	return paths
 }
 
-// propose is change, for one that a person has to approve. The same change has the same id.
+// propose is change, for one that a person has to approve. The same change to the same files has the same id.
 func (l *Learner) propose(plan func() (message string, edits []repo.Edit, err error)) (id string, err error) {
 	err = l.change(func() (string, []repo.Edit, error) {
 		message, edits, err := plan()
@@ -55,7 +55,11 @@ func (l *Learner) propose(plan func() (message string, edits []repo.Edit, err er
 }
 
 func (l *Learner) branchOff(message string, edits []repo.Edit) (string, error) {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", edits))
+	present, err := l.repo.Diff("", l.head, subjects(edits)...)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", present, edits))
 	id, waiting := fmt.Sprintf("%x", sum[:8]), 0
 	for _, p := range l.proposals {
 		if p.id == id {
@@ -159,7 +163,7 @@ func (s *System) closeOvertaken(among func(*proposal) bool) error {
 		if !among(p) {
 			continue
 		}
-		changed, err := s.repo.Diff(p.Parent, s.head, p.subjects()...)
+		changed, err := s.repo.Diff(p.Parent, s.head, subjects(p.edits)...)
 		if changed != nil {
 			err = s.close(p)
 		}

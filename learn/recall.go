@@ -64,6 +64,12 @@ func (l *Learner) Recall(ctx context.Context, d *adblob.Descriptor, prompt strin
 	return used, err
 }
 
+// Holds reports whether a lesson is still in force, in those words.
+func (l *Learner) Holds(used Used) (bool, error) {
+	row, err := l.store.Lesson(l.folder, used.ID)
+	return row.Standing == store.InForce && read(row).Rule == used.Rule, err
+}
+
 // near returns those of any standing. It first embeds a batch of new ones, so that a lesson works as soon as it shows.
 func (l *Learner) near(ctx context.Context, d *adblob.Descriptor, prompt string) ([]store.Match, error) {
 	if some, err := l.store.HasLessons(l.folder); !some {

@@ -1,10 +1,12 @@
 package learn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/learn/repo"
@@ -39,7 +41,7 @@ func (l *Learner) draw(ctx context.Context, setback store.Setback, insteadOf int
 	if err != nil {
 		return false, err
 	}
-	drawn := lesson{Status: onTrial, Turn: setback.N, Outside: outside, Failure: abridge(setback.Failure), When: abridge(prompt)}
+	drawn := lesson{Status: onTrial, Turn: setback.N, Outside: outside, Failure: l.quote(setback.Failure), When: l.quote(prompt)}
 	known, err := l.alike(ctx, near, drawn, func(l lesson) string { return l.Failure })
 	if err != nil {
 		return false, err
@@ -49,6 +51,7 @@ func (l *Learner) draw(ctx context.Context, setback store.Setback, insteadOf int
 		if row.Standing != store.Gone && row.Key != insteadOf {
 			return false, l.countSeen(row)
 		}
+		drawn.Outside = cmp.Or(drawn.Outside, read(row).Outside) // since the question quotes it
 		if tried, attempts = append(tried, read(row).Rule), attempts+1; row.Standing == store.Gone {
 			attempts += row.Seen - 1
 		}
@@ -72,7 +75,7 @@ func (l *Learner) draw(ctx context.Context, setback store.Setback, insteadOf int
 	if i := slices.IndexFunc(known, func(row store.Lesson) bool { return row.Key != insteadOf || read(row).Rule == drawn.Rule }); i >= 0 {
 		return false, l.countSeen(known[i])
 	}
-	return true, l.keep(drawn, outside != "" || d.Learning().Approve)
+	return true, l.keep(drawn, drawn.Outside != "" || d.Learning().Approve)
 }
 
 func firstLine(answer string) string {
@@ -97,8 +100,18 @@ func (l *Learner) alike(ctx context.Context, near []store.Match, other lesson, p
 	return rows, err
 }
 
+// quote returns a prompt or a failure as a lesson keeps it.
+func (l *Learner) quote(text string) string { return abridge(l.gate.Clean(text)) }
+
+// countSeen also revives a lesson that had only gone unused, since it is needed again.
 func (l *Learner) countSeen(row store.Lesson) error {
-	return l.store.Write(func(tx *store.Tx) error { return tx.CountSeen(row.Key) })
+	return l.store.Write(func(tx *store.Tx) error {
+		return cmp.Or(tx.CountSeen(row.Key), tx.ChangeLesson(row.Folder, row.ID, func(row *store.Lesson) {
+			if wentUnused(*row) {
+				row.Since = time.Now().Unix()
+			}
+		}))
+	})
 }
 
 func (l *Learner) keep(drawn lesson, needsApproval bool) error {

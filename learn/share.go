@@ -36,10 +36,19 @@ func (s *System) Sync() error {
 	ctx, cancel := context.WithTimeout(s.ctx, 2*time.Minute)
 	defer cancel()
 	err := s.exchange(ctx)
-	if err != nil {
-		err = errors.New(s.gate.Clean(err.Error()))
+	if s.shareState.Store(new("in step")); err == nil {
+		return nil
 	}
-	s.shareError.Store(&err)
+	s.shareState.Store(new("failing; see the daemon's log"))
+	return errors.New(s.gate.Clean(err.Error()))
+}
+
+// SyncFor is Sync for one user, who is not told what it said of others' changes.
+func (s *System) SyncFor(user uint32) error {
+	err := s.Sync()
+	if err != nil && !gate.IsAdmin(user) {
+		return errors.New("the exchange with the remote failed; the daemon's user can see why")
+	}
 	return err
 }
 
@@ -60,12 +69,12 @@ func (s *System) exchange(ctx context.Context) error {
 		err = s.repo.Push(ctx, repo.Main, head)
 	}
 	for mark, commit := range opened {
-		if id := strings.TrimPrefix(mark, openedRefs); waiting[id] == nil {
+		if id := strings.TrimPrefix(mark, openedRefs); waiting[id] == nil || waiting[id].Commit != commit {
 			err = errors.Join(err, s.takeBack(ctx, id, commit, theirs[proposalRefs+id] != ""))
 		}
 	}
 	for id, p := range waiting {
-		if opened[openedRefs+id] == "" {
+		if opened[openedRefs+id] != p.Commit {
 			err = errors.Join(err, s.offer(ctx, p))
 		}
 	}

@@ -2,6 +2,7 @@ package learn
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"strings"
 	"sync"
@@ -54,6 +55,12 @@ func (l *Learner) lockedShelf() (*shelf, error) {
 			s.tools[name].files[part] = text
 		}
 	}
+	for name, t := range s.tools { // reading one takes a sandbox
+		if old := l.parsed[name]; old != nil && maps.Equal(old.files, t.files) {
+			s.tools[name] = old
+		}
+	}
+	l.parsed = s.tools
 	l.shelf.Store(s)
 	return s, nil
 }

@@ -98,7 +98,13 @@ func (l *Learner) AddTool(t *gate.MadeTool, turn int) (approval string, err erro
 			}, err
 		}
 	}
-	if t.HasEffects() || t.Outside != "" && slices.Contains(t.Syscalls, adblob.HTTPGet) { // which could send its arguments away
+	s, err := l.openShelf()
+	if err != nil {
+		return "", err
+	}
+	old := s.tools[t.Name]
+	replacesTrusted, maySendAway := old != nil && old.files[outsideFile] == "", slices.Contains(t.Syscalls, adblob.HTTPGet)
+	if t.HasEffects() || t.Outside != "" && (replacesTrusted || maySendAway) {
 		return l.propose(plan(""))
 	}
 	if err := l.change(plan(t.Outside)); err != nil || t.Outside == "" {

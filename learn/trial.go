@@ -30,14 +30,14 @@ type trial struct {
 // try replays turns with and without a lesson, and then keeps it, drops it, or has it worded again.
 func (l *Learner) try(ctx context.Context, row store.Lesson) error {
 	t := &trial{Learner: l, row: row, lesson: read(row)}
-	if err := t.run(ctx); err != nil {
+	if err := t.run(ctx); err != nil || t.findings == nil {
 		return err
 	}
 	t.Evidence = strings.Join(t.findings, "; ")
 	harms, reworded := t.broke > 0 && t.broke >= t.mended, false
 	insteadOf := row.Key
 	if harms {
-		if err := t.conclude("Drop %s, which does harm", nil); err != nil {
+		if err := t.conclude(dropTitle+"%s, which does harm", nil); err != nil {
 			return err
 		}
 		insteadOf = 0 // so that other words for the same won't do
@@ -52,15 +52,15 @@ func (l *Learner) try(ctx context.Context, row store.Lesson) error {
 	case harms:
 		return nil
 	case reworded:
-		return t.conclude("Drop %s, which didn't help", nil)
+		return t.conclude(dropTitle+"%s, which didn't help", nil)
 	case t.mended > t.broke:
 		t.Status = proven
 	}
 	return t.conclude(trialTitle+"%s: "+t.Status, t.at(row.Path))
 }
 
-// trialTitle begins those of the commits that change no rule.
-const trialTitle = "Try "
+// How the titles of a trial's commits begin. The first kind changes no rule.
+const trialTitle, dropTitle = "Try ", "Drop "
 
 // conclude deletes the lesson if there are no edits. It does nothing if someone has changed it meanwhile.
 func (t *trial) conclude(title string, edits []repo.Edit) error {
@@ -77,9 +77,8 @@ func (t *trial) conclude(title string, edits []repo.Edit) error {
 
 func (t *trial) run(ctx context.Context) error {
 	prompt, _, err := t.student.Recollect(t.Turn)
-	if fault.KindOf(err) == fault.NotFound || err == nil && abridge(prompt) != t.When {
-		t.findings = []string{"inconclusive: its turn is not on this machine"}
-		return nil
+	if fault.KindOf(err) == fault.NotFound || err == nil && t.quote(prompt) != t.When {
+		return nil // its trial is for the machine that has its turn
 	} else if err != nil {
 		return err
 	}
@@ -123,11 +122,11 @@ func (t *trial) compare(ctx context.Context, turn store.Turn) (finding string, e
 		return "", err
 	}
 	others := Rules(slices.DeleteFunc(used, func(u Used) bool { return u.ID == t.row.ID }))
-	with, err := t.student.Replay(ctx, turn.N, append([]string{t.Rule}, others[:min(len(others), mostInjected-1)]...))
+	with, err := t.student.Replay(ctx, turn.N, t.row.ID, append([]string{t.Rule}, others[:min(len(others), mostInjected-1)]...))
 	if err != nil || with == "" && turn.N != t.Turn { // a good turn can only show harm
 		return "still passes with it", err
 	}
-	without, err := t.student.Replay(ctx, turn.N, others)
+	without, err := t.student.Replay(ctx, turn.N, t.row.ID, others)
 	switch {
 	case err != nil:
 		return "", err

@@ -25,7 +25,7 @@ type worker struct {
 	nudge  context.CancelFunc // ends a wait for idle time
 	done   sync.WaitGroup
 	retry  *time.Timer
-	delay  time.Duration
+	delay  time.Duration // only for the worker itself
 }
 
 // Wake has the learner look for work. It takes no lock of the agent's.
@@ -65,8 +65,6 @@ func (l *Learner) work(ctx context.Context) {
 		l.state.Lock()
 		if more, l.woken = (did || l.woken) && err == nil && ctx.Err() == nil, false; !more {
 			l.rest(err)
-		} else if did {
-			l.delay = 0
 		}
 		l.state.Unlock()
 	}
@@ -127,6 +125,7 @@ func (l *Learner) settle(ctx context.Context, job func() error, dequeue func(*st
 	} else if err != nil {
 		_ = l.student.Note(fmt.Errorf("nothing was learned: %w", err))
 	}
+	l.delay = 0
 	return l.store.Write(dequeue)
 }
 

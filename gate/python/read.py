@@ -42,6 +42,8 @@ def parameters(function: ast.FunctionDef) -> list[Json]:
     signature = function.args
     if signature.vararg or signature.kwarg or signature.posonlyargs:
         raise Unfit("give each parameter a name of its own, without *args, **kwargs or /")
+    if len(names := [p.arg for p in signature.args + signature.kwonlyargs]) > 12 or any(len(name) > 32 for name in names):
+        raise Unfit("use at most 12 parameters, with names of at most 32 characters")
     missing: list[ast.expr | None] = [None] * (len(signature.args) - len(signature.defaults))
     defaults = [*missing, *signature.defaults, *signature.kw_defaults]
     return [

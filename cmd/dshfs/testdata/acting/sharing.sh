@@ -42,7 +42,8 @@ same "$(ls dsh/approvals)$(lessons a | wc -w) $(grep -c proposal/ opened)" '20 2
 mv hub.git away.git
 echo 'add Be kind.' >dsh/agents/a/lessons
 refused 'Input/output error' ctl a sync
-has '^learning_remote git fetch' dsh/status
+has '^learning_remote failing' dsh/status
+has 'git fetch' dsh/agents/a/error
 mv away.git hub.git
 ctl a sync
 learned=$(jq -r .rule dsh/agents/a/lessons | sort)
