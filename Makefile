@@ -2,12 +2,17 @@ PREFIX ?= /usr/local
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 SOURCES := $(shell find . -path ./bin -prune -o -name '*.go' -print -o -name '*.s' -print) go.mod go.sum fs/README
 
+# NVML needs cgo, so it is in where there is a C compiler; NVML= leaves it out. Its functions are bound
+# when they are first called, so that dshfs starts without a driver. The other tags keep Go's own lookups.
+NVML ?= $(shell echo | $$(go env CC) -E -include stdlib.h - >/dev/null 2>&1 && echo yes)
+WITH_NVML = -tags nvml,netgo,osusergo -ldflags=-extldflags=-Wl,-z,lazy
+
 .PHONY: build run test lint fuzz bench gpu-kit gpu-check install uninstall
 
 build: bin/dshfs
 
 bin/dshfs: $(SOURCES)
-	CGO_ENABLED=0 go build -o $@ ./cmd/dshfs
+	$(if $(NVML),CGO_ENABLED=1 go build $(WITH_NVML),CGO_ENABLED=0 go build) -o $@ ./cmd/dshfs
 	@touch $@
 
 run: build
@@ -18,7 +23,7 @@ test: build
 	scripts/packages.sh run build test
 	bin/dshfs setup $(if $(CI),--build)
 	bin/dshfs pull hf:HuggingFaceTB/SmolLM2-135M-Instruct
-	RAPID_SEED=1 go test -race -count 1 -p 1 -timeout 20m ./...
+	RAPID_SEED=1 go test -race $(WITH_NVML) -count 1 -p 1 -timeout 20m ./...
 	$(MAKE) fuzz FUZZTIME=3000x
 
 FUZZTIME ?= 1m
@@ -35,10 +40,10 @@ fuzz:
 	go test ./fs/ninep/link -run - -fuzz FuzzRecords -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 
 lint:
-	go vet ./...
-	GOARCH=arm64 go vet ./engine/...
-	go run $(LINTER) run
-	shellcheck --shell=bash .ci/run scripts/*.sh cmd/dshfs/testdata/*sh cmd/dshfs/testdata/acting/*.sh cmd/dshfs/testdata/remote/*sh
+	go vet -tags nvml ./...
+	GOARCH=arm64 go vet ./engine/... ./gpu/...
+	go run $(LINTER) run --build-tags nvml
+	shellcheck --shell=bash .ci/run scripts/*.sh cmd/dshfs/testdata/*sh cmd/dshfs/testdata/acting/*.sh cmd/dshfs/testdata/gpu/*.sh cmd/dshfs/testdata/remote/*sh
 	ruff check --no-cache .
 
 bench: build
@@ -48,7 +53,7 @@ gpu-kit: build
 	scripts/gpu.sh pack
 
 gpu-check:
-	scripts/gpu.sh build test bench
+	scripts/gpu.sh check
 
 install: build
 	scripts/install.sh $(PREFIX)

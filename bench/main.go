@@ -31,6 +31,7 @@ type bench struct {
 	Tasks      int      `default:"200"`
 	Seed       uint64   `default:"1" help:"Of the tasks."`
 	Dshfs      string   `default:"bin/dshfs" type:"existingfile"`
+	NineP      bool     `name:"9p" help:"Reach dshfs over 9P on a Unix socket, as is done anyway where there is no FUSE."`
 	Peers      string   `default:"sweep" enum:"sweep,likeliest,none" help:"Which settings of the peers to run: all, the one that usually wins, or none."`
 	Agents     int      `help:"In place of a workload's own number."`
 	Prefix     int      `default:"1536" help:"Tokens of the shared system prompt."`
@@ -61,6 +62,8 @@ var workloads = []workload{
 	{"urgent", (*bench).urgent},
 	{"fair", (*bench).fair},
 	{"switch", (*bench).switching},
+	{"swap", (*bench).swap},
+	{"gpu", (*bench).gpu},
 	{"files", (*bench).files},
 	{"gate", (*bench).gate},
 	{"remote", (*bench).remote},
@@ -116,6 +119,9 @@ func (b *bench) run() (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.scratch)
+	if b.NineP = b.NineP || !b.canMount(); b.NineP {
+		log.Println("dshfs is reached over 9P")
+	}
 	if b.model, err = b.getModel(ctx); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/daemon"
+	"github.com/dshfs/dshfs/fs"
 	"github.com/dshfs/dshfs/fs/fuse"
 )
 
@@ -31,6 +33,7 @@ type persona struct {
 	maxTokens         int
 	priority          int
 	forgetful, greedy bool
+	isolate           bool
 	past              []message // for a peer, which keeps no conversations
 	uid               uint32    // for a daemon in this process
 
@@ -46,10 +49,22 @@ const temperature, topP, topK = 0.7, 0.9, 40
 
 // mounted is dshfs, used through its files.
 type mounted struct {
+	way
 	dir    string
 	pid    int
 	daemon *daemon.Daemon // if it is in this process
 	stop   func() error
+}
+
+func mountedAt(dir string) *mounted { return &mounted{way: throughMount("dshfs", dir), dir: dir} }
+
+func (b *bench) canMount() bool {
+	dir := b.scratch + "/trial"
+	if fuse.Prepare(dir) != nil {
+		return false
+	}
+	mount, err := fuse.Mount(dir, &fs.Node{Mode: os.ModeDir})
+	return err == nil && mount.Close() == nil
 }
 
 func (b *bench) startDshfs(ctx context.Context, model string) (system, error) {
@@ -57,12 +72,22 @@ func (b *bench) startDshfs(ctx context.Context, model string) (system, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &mounted{dir: filepath.Join(home, "dsh")}
+	m := mountedAt(filepath.Join(home, "dsh"))
 	if err := os.WriteFile(home+"/config.yaml", b.configuration, 0o600); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(b.Dshfs, "mount", m.dir, "-f", "--config", home+"/config.yaml", "--model", model, "--state", filepath.Join(home, "state"))
-	stop, err := launch(ctx, cmd, func() bool { return m.read("README") != "" })
+	how, ready := []string{"mount", m.dir, "-f"}, func() bool { return m.read("README") != "" }
+	if b.NineP {
+		how, ready = []string{"serve", "--listen", "unix:" + m.dir}, func() bool {
+			wire, err := net.Dial("unix", m.dir)
+			if err == nil { // it ends with the daemon
+				m.way, err = throughNineP("dshfs, 9P", wire, "")
+			}
+			return err == nil
+		}
+	}
+	cmd := exec.Command(b.Dshfs, append(how, "--config", home+"/config.yaml", "--model", model, "--state", filepath.Join(home, "state"))...)
+	stop, err := launch(ctx, cmd, ready)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +100,7 @@ func (b *bench) startInside(config daemon.Config) (m *mounted, err error) {
 	if config.State, err = os.MkdirTemp(b.scratch, "state"); err != nil {
 		return nil, err
 	}
-	m = &mounted{dir: config.State + ".dsh"}
+	m = mountedAt(config.State + ".dsh")
 	if err := fuse.Prepare(m.dir); err != nil {
 		return nil, err
 	}
@@ -120,12 +145,22 @@ func launch(ctx context.Context, cmd *exec.Cmd, ready func() bool) (stop func() 
 func (m *mounted) close() error { return m.stop() }
 
 func (m *mounted) read(name string) string {
-	text, _ := os.ReadFile(filepath.Join(m.dir, name))
+	file, err := m.open(name, os.O_RDONLY)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(file)
 	return string(text)
 }
 
 func (m *mounted) write(name, text string) error {
-	return os.WriteFile(filepath.Join(m.dir, name), []byte(text), 0)
+	file, err := m.open(name, os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(file, text)
+	return errors.Join(err, file.Close())
 }
 
 // number returns the number that follows a key in a text.
@@ -159,7 +194,7 @@ func (p persona) temperature() float64 {
 func (m *mounted) newAgent(p persona) (asker, error) {
 	d := adblob.Descriptor{Metadata: adblob.Metadata{Name: p.name}, Spec: adblob.Spec{
 		Capabilities: []adblob.Capability{{Syscall: adblob.Think, Limits: map[string]uint64{adblob.MaxTokens: uint64(p.maxTokens)}}},
-		Context:      adblob.Context{SystemPrompt: p.system}, Priority: p.priority,
+		Context:      adblob.Context{SystemPrompt: p.system}, Priority: p.priority, Isolate: p.isolate,
 		Sampling: adblob.Sampling{Temperature: new(p.temperature()), TopP: new(topP), TopK: new(topK), Seed: new(1), IgnoreEOS: true},
 	}}
 	if p.forgetful {
@@ -182,7 +217,7 @@ func (m *mounted) newAgent(p persona) (asker, error) {
 			return "", err
 		}
 		defer context.AfterFunc(ctx, func() { _ = m.write(dir+"/ctl", "cancel\n") })()
-		output, err := os.Open(filepath.Join(m.dir, dir, "output"))
+		output, err := m.open(dir+"/output", os.O_RDONLY)
 		if err != nil {
 			return "", err
 		}

@@ -147,12 +147,12 @@ func (w *world) try(ctx context.Context, sys system, who persona) (done [4]int, 
 // ownAnswer is for many who ask one agent at once.
 func (m *mounted) ownAnswer(agent string) asker {
 	return func(_ context.Context, prompt string, _ func()) (string, error) {
-		file, err := os.OpenFile(filepath.Join(m.dir, "agents", agent, "prompt"), os.O_RDWR, 0)
+		file, err := m.open("agents/"+agent+"/prompt", os.O_RDWR)
 		if err != nil {
 			return "", err
 		}
 		defer file.Close()
-		_, _ = file.WriteString(prompt)
+		_, _ = io.WriteString(file, prompt)
 		answer, err := io.ReadAll(file)
 		return string(answer), err
 	}

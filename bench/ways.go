@@ -76,7 +76,7 @@ func (m *mounted) everyWay() (ways []way, stop func(), err error) {
 	opened = append(opened, server)
 	server.Serve(m.daemon.Root, m.daemon.Admits)
 
-	ways = []way{throughMount("dshfs", m.dir), {}, {}, throughMount("dshfs attach, TLS", far)}
+	ways = []way{m.way, {}, {}, throughMount("dshfs attach, TLS", far)}
 	for i, address := range server.Addresses {
 		name := "dshfs, 9P"
 		wire, err := net.Dial("tcp", address.HostPort)

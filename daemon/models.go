@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/engine/install"
+	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/model"
 )
 
@@ -43,9 +45,12 @@ func (c *Config) Fetch(ctx context.Context) error {
 }
 
 func (d *Daemon) sources() (map[string]*model.Source, error) {
-	sources, device, loads := map[string]*model.Source{}, model.NewDevice(), new(atomic.Int64)
+	sources, devices, loads := map[string]*model.Source{}, map[string]model.Device{}, new(atomic.Int64)
 	add := func(name string, m config.Model, idleSeconds uint32) error {
 		if !config.IsRemote(m.Ref) {
+			place := fmt.Sprint(slices.Sorted(slices.Values(m.Devices))) // models on other GPUs needn't wait
+			device := cmp.Or(devices[place], model.NewDevice())
+			devices[place] = device
 			sources[name] = &model.Source{
 				Idle: time.Duration(cmp.Or(m.IdleSeconds, idleSeconds)) * time.Second,
 				Load: func(ctx context.Context, makeRoom func() bool) (model.Model, error) {
@@ -75,6 +80,10 @@ func (d *Daemon) pagesDir() string { return filepath.Join(d.config.State, "dshfs
 func (d *Daemon) loadLocal(ctx context.Context, m config.Model, pages string, device model.Device, makeRoom func() bool) (model.Model, error) {
 	c := d.config.Engine
 	c.Model, c.Cells, c.SwapDir = m.Ref, int(m.CacheTokens), pages
+	var err error
+	if c.Devices, err = uuids(m.Devices); err != nil {
+		return nil, err
+	}
 	start := d.config.Start
 	if start == nil {
 		start = func(c engine.Config) (model.Engine, error) { return engine.Start(c) }
@@ -88,7 +97,9 @@ func (d *Daemon) loadLocal(ctx context.Context, m config.Model, pages string, de
 	for err != nil && engine.IsOutOfMemory(err) && makeRoom() { // as a GPU's may be
 		e, err = start(c)
 	}
-	if err != nil {
+	if reason := engine.GPUReason(err); reason != "" {
+		return nil, fault.Because(reason, fault.Failed, "%v", err)
+	} else if err != nil {
 		return nil, err
 	}
 	local, err := model.NewLocal(e, c.Model, device, d.config.Swap)

@@ -26,6 +26,7 @@ func (d *Daemon) status() string {
 	if d.exporter != nil {
 		line("metrics", d.exporter.Addr)
 	}
+	line("gpus", gpuStatus())
 	line("agents", len(d.Agents.Agents()))
 	line("thinking", d.Agents.Count(agent.Thinking))
 	line("waiting_io", d.Agents.Count(agent.WaitingIO))

@@ -39,6 +39,9 @@ type Config struct {
 	SwapDir string // where pages are spilled; emptied at each start
 	Cells   int    // tokens that the cache holds; 0 sizes it from free memory
 
+	Devices   []string // the UUIDs of the NVIDIA GPUs to run on; nil for all
+	NoStreams string   // why pages must move by llama.cpp's own save and restore, if they must
+
 	// PlainKernels leaves all computing to ggml, for comparisons with engine/kernels.
 	PlainKernels bool
 }
@@ -56,6 +59,7 @@ type Info struct {
 	Vocabulary Vocabulary
 	Capacity   Capacity
 	Costs      Costs
+	Switching  Switching
 }
 
 // Vocabulary is what is needed to turn conversations into tokens and back.
@@ -84,6 +88,13 @@ type Capacity struct {
 	TipOnly bool
 }
 
+// Isolated returns the capacity of a context for one agent alone.
+func (c Capacity) Isolated(cells int) Capacity {
+	c.Cells, c.Batch = cells, min(c.Batch, cells)
+	c.Sequences, c.Outputs = min(c.Sequences, 7), min(c.Outputs, 32)
+	return c
+}
+
 // Costs are first measurements of a step's time.
 type Costs struct {
 	Step   time.Duration // however few its tokens
@@ -93,18 +104,25 @@ type Costs struct {
 
 // A Step is the engine's unit of work: the ops in order, then the spans as one batch.
 type Step struct {
-	ID    uint64 // from 1, rising
-	Ops   []Op
-	Spans []Span
+	ID      uint64 // from 1, rising
+	Ops     []Op
+	Context uint64 // of the spans: 0 for the shared one, or one that was opened
+	Spans   []Span
 }
 
 // An Op changes the cache. It covers positions From up to To, or to the end if To is negative.
 type Op struct {
 	Kind     OpKind
+	Context  uint64
 	Seq      int
 	Source   int
 	From, To int
 	Page     uint64
+
+	// For Save: whose stream moves the page, whether to its pool, and that pool's limit unless it is 0.
+	Agent     uint64
+	OnGPU     bool
+	PoolBytes int
 }
 
 // OpKind says what an Op does.
@@ -114,10 +132,13 @@ type OpKind uint8
 const (
 	Drop    OpKind = iota // remove cells from Seq
 	Copy                  // let Seq share Source's cells
-	Save                  // copy Seq's cells to Page, in RAM
+	Save                  // copy Seq's cells to Page, in RAM or on the GPU
 	Restore               // add Page's cells to Seq; the whole page must fit the cache
 	Spill                 // move Page to disk
 	Free                  // forget Page
+	Unload                // move Page from the GPU to RAM
+	Open                  // make Context, with a capacity of Isolated(To); no more of the step may use it
+	Close                 // free Context
 )
 
 // A Span appends tokens to a sequence, and samples after each of the last Outputs
@@ -166,6 +187,9 @@ type Result struct {
 	Logits    [][]float32 // by span, if any wanted them
 	Aborted   bool        // the ops were done, and the spans were not
 	LostPages []uint64    // could not be spilled
+	InRAM     []uint64    // pages for which the GPU had no room
+	Refused   string      // why Open failed
+	Switches  Switches
 	OpsTime   time.Duration
 	BatchTime time.Duration
 }

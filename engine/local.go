@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,8 +14,7 @@ import (
 
 // Local is a model on this machine. A child that dies is replaced at the next call.
 type Local struct {
-	config   Config
-	info     Info
+	info     atomic.Pointer[Info]
 	stepped  *process // which holds the caller's sequences; only Step uses it
 	child    atomic.Pointer[process]
 	restarts atomic.Int64
@@ -24,24 +22,26 @@ type Local struct {
 	tokenizing sync.Mutex // one at a time, so that none is late for waiting on others
 
 	mu     sync.Mutex // held to replace child
+	config Config
 	closed bool
 }
 
 // Start loads a model in a new child.
 func Start(config Config) (*Local, error) {
-	child, info, err := load(config)
+	child, info, err := load(&config)
 	if err != nil {
 		return nil, err
 	}
 	config.Cells = info.Capacity.Cells
-	l := &Local{config: config, info: info, stepped: child}
+	l := &Local{config: config, stepped: child}
+	l.info.Store(&info)
 	l.child.Store(child)
 	return l, nil
 }
 
 // Probe reports whether the libraries in a folder load on this machine.
 func Probe(library string) error {
-	child, err := spawn()
+	child, err := spawn(nil)
 	if err != nil {
 		return err
 	}
@@ -49,24 +49,29 @@ func Probe(library string) error {
 	return child.call("Probe", library, new(bool))
 }
 
-func load(config Config) (child *process, info Info, err error) {
+// load starts over without streams if they fail their self-test, since CUDA's errors stick. It notes that in config.
+func load(config *Config) (child *process, info Info, err error) {
 	if err := checkGGUF(config.Model); err != nil {
 		return nil, info, err
 	}
-	if child, err = spawn(); err != nil {
+	if child, err = spawn(config.Devices); err != nil {
 		return nil, info, fmt.Errorf("starting the engine: %w", err)
 	}
 	if err := child.call("Load", config, &info); err != nil {
 		child.kill()
 		return nil, info, fmt.Errorf("loading %s: %s", config.Model, err.Error()) // never ErrLost: a retry won't help
 	}
+	if !info.Switching.Streams {
+		return child, info, nil
+	}
+	if err := child.callWithin(5*time.Minute, "SelfTest", true, new(bool)); err != nil {
+		child.kill()
+		config.NoStreams = "the self-test failed: " + err.Error()
+		slog.Warn("loading the model again, without CUDA streams", "cause", config.NoStreams)
+		return load(config)
+	}
 	return child, info, nil
 }
-
-var allocationFailed = regexp.MustCompile(`(?i)out of memory|(failed|unable) to allocate|no room for`)
-
-// IsOutOfMemory reports whether Start failed for that, which llama.cpp tells only in words.
-func IsOutOfMemory(err error) bool { return allocationFailed.MatchString(err.Error()) }
 
 func checkGGUF(path string) error {
 	file, err := os.Open(path)
@@ -81,8 +86,8 @@ func checkGGUF(path string) error {
 	return nil
 }
 
-// Info describes the model. It holds for every child.
-func (l *Local) Info() Info { return l.info }
+// Info describes the model. All but Costs and Switching hold for every child.
+func (l *Local) Info() Info { return *l.info.Load() }
 
 // PID is the present child's process id.
 func (l *Local) PID() int { return l.child.Load().cmd.Process.Pid }
@@ -101,15 +106,19 @@ func (l *Local) living() (*process, error) {
 		return nil, errors.New("the engine is closed")
 	}
 	slog.Error("restarting the engine", "cause", old.cause)
-	child, info, err := load(l.config)
+	if IsCUDAError(old.cause) && l.config.NoStreams == "" { // whoever caused it, streams and pools won't again
+		l.config.NoStreams = old.cause.Error()
+	}
+	child, info, err := load(&l.config)
 	if err != nil {
 		return nil, err
 	}
-	if info.Capacity != l.info.Capacity || !reflect.DeepEqual(info.Vocabulary, l.info.Vocabulary) {
+	if info.Capacity != l.Info().Capacity || !reflect.DeepEqual(info.Vocabulary, l.Info().Vocabulary) {
 		child.kill()
 		return nil, fmt.Errorf("%s is now another model than the one that was mounted; mount again to use it", l.config.Model)
 	}
 	l.child.Store(child)
+	l.info.Store(&info)
 	l.restarts.Add(1)
 	return child, nil
 }
@@ -137,10 +146,12 @@ func (l *Local) callStepped(patience time.Duration, method string, argument, rep
 	if err == nil {
 		return nil
 	}
-	l.stepped.kill()
-	if l.stepped = nil; !errors.Is(err, ErrLost) {
+	if !errors.Is(err, ErrLost) {
 		err = fmt.Errorf("%w (%w)", ErrLost, err)
+		l.stepped.refusal.Store(&err)
 	}
+	l.stepped.kill()
+	l.stepped = nil
 	return err
 }
 

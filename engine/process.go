@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -27,9 +28,11 @@ type process struct {
 	client *rpc.Client
 	exited chan struct{}
 	cause  error // set before exited closes
+
+	refusal atomic.Pointer[error] // for which it is being killed
 }
 
-func spawn() (*process, error) {
+func spawn(devices []string) (*process, error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
@@ -40,6 +43,9 @@ func spawn() (*process, error) {
 		Path: "/proc/self/exe", Args: []string{ChildName}, ExtraFiles: []*os.File{theirs},
 		Dir:         "/",                                 // a child that stood inside the mount would deadlock it
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true}, // Ctrl-C is the daemon's to handle
+	}
+	if devices != nil {
+		cmd.Env = append(os.Environ(), "CUDA_VISIBLE_DEVICES="+strings.Join(devices, ","))
 	}
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
@@ -65,6 +71,9 @@ func (p *process) watch(stderr io.Reader) {
 	_, _ = io.Copy(io.Discard, stderr)
 	_ = p.cmd.Wait()
 	p.cause = fmt.Errorf("%w (%v%s)", ErrLost, p.cmd.ProcessState, assertion)
+	if refusal := p.refusal.Load(); refusal != nil {
+		p.cause = *refusal
+	}
 	_ = p.client.Close()
 	close(p.exited)
 }

@@ -97,7 +97,10 @@ type localSeat struct {
 }
 
 func (s *localSeat) Configure(settings Settings) {
-	s.client.Configure(sched.Settings{Priority: settings.Priority, Quantum: settings.Quantum, Paused: settings.Paused, MaxCells: s.model.cells(settings.CacheBytes)})
+	s.client.Configure(sched.Settings{
+		Priority: settings.Priority, Quantum: settings.Quantum, Paused: settings.Paused,
+		MaxCells: s.model.cells(settings.CacheBytes), PoolBytes: settings.CacheBytes, Isolate: settings.Isolate,
+	})
 }
 
 func (s *localSeat) Holding() (time.Duration, int) {
@@ -156,6 +159,9 @@ func (s *localSeat) sampling(r *Request) engine.Sampling {
 	}
 }
 
+// Switching says how the present engine moves pages.
+func (l *Local) Switching() engine.Switching { return l.engine.Info().Switching }
+
 // Describe implements Model.
 func (l *Local) Describe(line func(key string, values ...any)) {
 	info, stats := l.info, l.Stats()
@@ -167,10 +173,14 @@ func (l *Local) Describe(line func(key string, values ...any)) {
 	line("device", info.Device)
 	line("threads", info.Threads)
 	line("kernels", info.Kernels)
+	line("switching", l.Switching().Path)
 	line("engine_pid", l.engine.PID())
 	line("engine_restarts", l.engine.Restarts())
 	line("cache_tokens", stats.Cells, info.Capacity.Cells)
 	line("cache_sequences", stats.Sequences, info.Capacity.Sequences)
+	line("isolated_contexts", stats.Contexts)
+	line("isolated_tokens", stats.ContextCells, info.Capacity.Cells)
+	line("swap_gpu_mb", stats.PoolBytes>>20, l.Switching().PoolBytes>>20)
 	line("swap_ram_mb", stats.RAMBytes>>20, l.swap.RAM>>20)
 	line("swap_disk_mb", stats.DiskBytes>>20, l.swap.Disk>>20)
 	line("steps", stats.Steps)

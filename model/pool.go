@@ -165,6 +165,16 @@ func (p *Pool) Loaded() map[string]Model {
 	return models
 }
 
+// Peek returns a model if it is loaded, and otherwise nil.
+func (p *Pool) Peek(name string) Model {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.slots[name]; s != nil && s.loaded() {
+		return s.current.model
+	}
+	return nil
+}
+
 // Tune holds for the models that are loaded later too.
 func (p *Pool) Tune(tuning sched.Tuning) {
 	p.mu.Lock()

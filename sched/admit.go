@@ -13,6 +13,9 @@ const stayPerSwap = 20
 func (s *Scheduler) admit(b *batch, j *job, m match) bool {
 	c, before := s.cache, j.seq.length()
 	if j.seq == nil {
+		if idle := j.client.idle; idle != nil && idle.cache != c { // isolate was turned on or off
+			idle.cache.close(idle, false)
+		}
 		if j.client.idle == nil && (len(c.unused) == 0 || s.room(b) < s.headroom()) {
 			if s.makeRoom(b, j, s.headroom()) < s.headroom() {
 				return false
@@ -91,11 +94,14 @@ func (j *job) comeBack() {
 // retire leaves an ended job's cells in the cache, for its client's next.
 func (s *Scheduler) retire(j *job) {
 	q, c := j.seq, j.client
+	if j.cache != s.shared {
+		s.closeWhenIdle(j.cache)
+	}
 	if q == nil {
 		return
 	}
 	if c.idle != nil {
-		s.cache.close(c.idle, false)
+		c.idle.cache.close(c.idle, false)
 	}
 	j.seq, q.job, q.owner, c.idle = nil, nil, c, q
 }
@@ -121,9 +127,9 @@ func (s *Scheduler) checkpoint(j *job) {
 }
 
 // headroom is kept free when a job is let in, so that those running can go on a while.
-func (s *Scheduler) headroom() int { return s.capacity.Cells / 32 }
+func (s *Scheduler) headroom() int { return s.cache.Cells / 32 }
 
-func (s *Scheduler) room(b *batch) int { return s.capacity.Cells - s.cache.cells - b.tokens }
+func (s *Scheduler) room(b *batch) int { return s.cache.Cells - s.cache.cells - b.tokens }
 
 // makeRoom frees cells for a job, and returns how many of those it wants it can have.
 func (s *Scheduler) makeRoom(b *batch, j *job, want int) int {
@@ -189,7 +195,7 @@ func (s *Scheduler) hasStayed(j *job) bool {
 
 // swapCost is the time to take a sequence out and bring it back.
 func (s *Scheduler) swapCost(q *sequence) time.Duration {
-	c, from, to := s.cache, 0, q.length()
+	c, from, to := q.cache, 0, q.length()
 	if !c.TipOnly {
 		from = q.private()
 	}

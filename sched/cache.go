@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dshfs/dshfs/engine"
@@ -9,6 +10,7 @@ import (
 // A sequence is one of the engine's. It holds the cells from a root to its tip.
 type sequence struct {
 	id      int
+	cache   *cache
 	tip     *node   // nil while unused
 	job     *job    // that runs in it
 	owner   *Client // whose idle sequence it is
@@ -23,6 +25,14 @@ func (q *sequence) length() int {
 	return q.tip.end()
 }
 
+// client returns whose it is, or nil.
+func (q *sequence) client() *Client {
+	if q.job != nil {
+		return q.job.client
+	}
+	return cmp.Or(q.owner, q.keptFor)
+}
+
 // private returns the position from which no other sequence shares its cells.
 func (q *sequence) private() int {
 	n := q.tip
@@ -32,11 +42,13 @@ func (q *sequence) private() int {
 	return n.end()
 }
 
-// cache mirrors the engine's memory. Each change appends the ops that make the
-// engine follow, which go ahead of the next batch.
+// cache mirrors the memory of one of the engine's contexts. Each change appends
+// the ops that make the engine follow, which go ahead of the next batch.
 type cache struct {
 	engine.Capacity
-	pager
+	*pager // one for all caches
+	isolation
+	id        uint64 // of the context
 	costs     *costModel
 	stats     *Stats
 	roots     map[*user]*node
@@ -44,18 +56,34 @@ type cache struct {
 	unused    []*sequence
 	cells     int
 	uses      uint64
-	ops       []engine.Op
 }
 
-func newCache(capacity engine.Capacity, swap Swap, costs *costModel, stats *Stats) *cache {
-	c := &cache{Capacity: capacity, costs: costs, stats: stats, roots: map[*user]*node{}}
-	c.ram.limit, c.disk.limit, c.pages = swap.RAM, swap.Disk, map[uint64]*page{}
+// empty gives the cache new sequences. Any job that had an old one must compute its tokens again.
+func (c *cache) empty(capacity engine.Capacity) {
+	for _, q := range c.sequences {
+		q.disown()
+	}
+	c.Capacity, c.cells, c.sequences = capacity, 0, nil
 	for id := range capacity.Sequences {
-		c.sequences = append(c.sequences, &sequence{id: id})
+		c.sequences = append(c.sequences, &sequence{id: id, cache: c})
 	}
 	c.unused = slices.Clone(c.sequences)
 	slices.Reverse(c.unused)
-	return c
+}
+
+func (q *sequence) disown() {
+	if q.owner != nil {
+		q.owner.idle = nil
+	}
+	if q.job != nil {
+		q.job.seq = nil
+	}
+	*q = sequence{id: q.id, cache: q.cache}
+}
+
+func (c *cache) emit(op engine.Op) {
+	op.Context = c.id
+	c.ops = append(c.ops, op)
 }
 
 func (c *cache) root(u *user) *node {
@@ -110,13 +138,7 @@ func (c *cache) close(q *sequence, keep bool) {
 		c.saveWhole(q, root)
 	}
 	c.cut(q, root, keep)
-	if q.owner != nil {
-		q.owner.idle = nil
-	}
-	if q.job != nil {
-		q.job.seq = nil
-	}
-	*q = sequence{id: q.id}
+	q.disown()
 	c.unused = append(c.unused, q)
 }
 
@@ -167,7 +189,7 @@ func (c *cache) share(q *sequence, target *node) {
 		c.touch(source)
 		op.Source, op.To = source.id, -1
 	}
-	c.ops = append(c.ops, op)
+	c.emit(op)
 	c.hold(q, target)
 }
 
@@ -207,6 +229,6 @@ func (c *cache) cut(q *sequence, to *node, keep bool) {
 		}
 	}
 	c.pageOut(q, leaving, keep && !c.TipOnly)
-	c.ops = append(c.ops, engine.Op{Kind: engine.Drop, Seq: q.id, From: to.end(), To: -1})
+	c.emit(engine.Op{Kind: engine.Drop, Seq: q.id, From: to.end(), To: -1})
 	q.tip = to
 }

@@ -18,25 +18,27 @@ func (s *Scheduler) run() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for !s.closed {
-		if s.queue.first(false) == nil {
+		if s.queue.first(false) == nil && !s.closing {
 			s.changed.Wait()
 			continue
 		}
 		b := s.plan()
-		step := engine.Step{ID: b.id, Ops: s.cache.ops, Spans: make([]engine.Span, len(b.entries))}
+		step := engine.Step{ID: b.id, Ops: s.cache.ops, Context: s.cache.id, Spans: make([]engine.Span, len(b.entries))}
 		for i := range b.entries {
 			step.Spans[i] = b.entries[i].Span
 		}
 		moved := s.cache.moved
 		patience := s.tuning.Patience + 20*(s.costs.of(b.work)+s.costs.paging(moved))
-		s.cache.ops, s.cache.moved, s.flight = nil, 0, b
+		s.cache.ops, s.cache.moved, s.flight, s.closing = nil, 0, b, false
 
 		s.mu.Unlock()
 		result, err := s.engine.Step(step, patience)
 		s.mu.Lock()
 
 		if err == nil {
-			s.costs.learnPaging(moved, result.OpsTime)
+			if !slices.ContainsFunc(step.Ops, func(op engine.Op) bool { return op.Kind == engine.Open || op.Kind == engine.Close }) {
+				s.costs.learnPaging(moved, result.OpsTime)
+			}
 			err = s.commit(b, result)
 		}
 		if err != nil {
@@ -62,11 +64,11 @@ func (s *Scheduler) interrupt() {
 }
 
 func (s *Scheduler) commit(b *batch, result engine.Result) error {
-	for _, id := range result.LostPages {
-		if p := s.cache.pages[id]; p != nil {
-			s.cache.free(p)
-		}
+	s.shared.takeIn(result)
+	if b.opener != nil {
+		s.opened(b.opener, result)
 	}
+	s.stats.Switches.Add(result.Switches)
 	s.stats.PagingTime += result.OpsTime
 	if s.justAborted = result.Aborted; result.Aborted {
 		s.stats.Aborted++
@@ -137,7 +139,7 @@ func (s *Scheduler) advance(e *entry, span int, sampled []engine.Token) error {
 
 	s.cache.extend(j.seq, e.Tokens[:kept])
 	if kept < len(e.Tokens) {
-		s.cache.ops = append(s.cache.ops, engine.Op{Kind: engine.Drop, Seq: e.Seq, From: e.Pos + kept, To: -1})
+		s.cache.emit(engine.Op{Kind: engine.Drop, Seq: e.Seq, From: e.Pos + kept, To: -1})
 	}
 	if j.seq.length() >= j.crashedAt {
 		j.crashes = 0
@@ -158,27 +160,35 @@ func (s *Scheduler) vet(j *job, token engine.Token, repick engine.Repick) (engin
 	return s.engine.Repick(repick, s.tuning.Patience+time.Second)
 }
 
-// recover starts over with an empty cache. The jobs have their tokens, so they only compute them again.
-func (s *Scheduler) recover(b *batch, cause error) {
-	for _, q := range s.cache.sequences {
-		if q.job != nil {
-			q.job.seq = nil
-		}
-		if q.owner != nil {
-			q.owner.idle = nil
-		}
+// emptyCaches makes the books those of an engine that has just started.
+func (s *Scheduler) emptyCaches() {
+	for _, c := range s.contexts {
+		c.empty(c.Capacity)
+		c.isOpen = false
 	}
-	s.cache = newCache(s.capacity, Swap{s.cache.ram.limit, s.cache.disk.limit}, &s.costs, &s.stats)
+	s.shared.pager, s.shared.roots = newPager(s.switching.PoolBytes, s.swap), map[*user]*node{}
+	s.shared.empty(s.capacity)
+	s.cache, s.contexts, s.roomFor = s.shared, nil, mostContexts
+}
 
+// recover starts over with empty caches. The jobs have their tokens, so they only compute them again.
+func (s *Scheduler) recover(b *batch, cause error) {
+	s.emptyCaches()
 	for _, e := range b.entries {
-		j := e.job
-		j.crashes++
-		j.crashedAt = max(j.crashedAt, e.Pos+len(e.Tokens)-e.guesses)
-		switch {
-		case !errors.Is(cause, engine.ErrLost):
-			s.end(j, fault.New(fault.Failed, "the engine could not be restarted: %v", cause))
-		case j.crashes >= mostCrashes:
-			s.end(j, fault.New(fault.Failed, "%v %d times on this turn; see the daemon's log", cause, j.crashes))
-		}
+		e.job.crashedAt = max(e.job.crashedAt, e.Pos+len(e.Tokens)-e.guesses)
+		s.blame(e.job, cause)
+	}
+	if b.opener != nil {
+		s.blame(b.opener, cause)
+	}
+}
+
+func (s *Scheduler) blame(j *job, cause error) {
+	reason := engine.GPUReason(cause)
+	switch j.crashes++; {
+	case !errors.Is(cause, engine.ErrLost):
+		s.end(j, fault.Because(reason, fault.Failed, "the engine could not be restarted: %v", cause))
+	case j.crashes >= mostCrashes:
+		s.end(j, fault.Because(reason, fault.Failed, "%v %d times on this turn; see the daemon's log", cause, j.crashes))
 	}
 }

@@ -18,7 +18,7 @@ type page struct {
 	place    *list.Element
 }
 
-// A tier is RAM or disk, with its pages from the least recently used.
+// A tier is the pools on the GPU, RAM or disk, with its pages from the least recently used.
 type tier struct {
 	limit, bytes int
 	pages        list.List
@@ -31,13 +31,23 @@ func (t *tier) remove(p *page) {
 	t.bytes -= p.bytes
 }
 
+func (p *page) moveTo(t *tier) {
+	p.tier.remove(p)
+	t.add(p)
+}
+
 func (t *tier) oldest() *page { return t.pages.Front().Value.(*page) }
 
 type pager struct {
-	ram, disk tier
-	pages     map[uint64]*page
-	lastPage  uint64
-	moved     int // bytes, by the ops not yet sent
+	gpu, ram, disk tier
+	pages          map[uint64]*page
+	lastPage       uint64
+	moved          int // bytes, by the ops not yet sent
+	ops            []engine.Op
+}
+
+func newPager(poolBytes int, swap Swap) *pager {
+	return &pager{gpu: tier{limit: poolBytes}, ram: tier{limit: swap.RAM}, disk: tier{limit: swap.Disk}, pages: map[uint64]*page{}}
 }
 
 func (c *cache) bytes(cells int) int { return c.StateBytes + cells*c.CellBytes }
@@ -45,11 +55,11 @@ func (c *cache) bytes(cells int) int { return c.StateBytes + cells*c.CellBytes }
 // pageCells keeps pages small enough to move within a quantum.
 func (c *cache) pageCells() int {
 	const pageBytes = 32 << 20
-	return min(c.Cells/8, max(16, pageBytes/max(1, c.CellBytes)))
+	return min(max(1, c.Cells/8), max(16, pageBytes/max(1, c.CellBytes)))
 }
 
 func (c *cache) fitsPages(from, to int) bool {
-	return c.bytes(to-from) <= max(c.ram.limit, c.disk.limit)
+	return c.bytes(to-from) <= max(c.gpu.limit, c.ram.limit, c.disk.limit)
 }
 
 // pagingPays reports whether cells are cheaper to save and restore than to compute again.
@@ -95,10 +105,18 @@ func (c *cache) save(q *sequence, from, to int, nodes []*node) {
 		n.page = p
 	}
 	c.pages[p.id] = p
-	c.ram.add(p)
+	op := engine.Op{Kind: engine.Save, Seq: q.id, From: from, To: to, Page: p.id, OnGPU: p.bytes <= c.gpu.limit}
+	if client := q.client(); client != nil {
+		op.Agent, op.PoolBytes = client.id, client.settings.PoolBytes
+	}
+	if op.OnGPU {
+		c.gpu.add(p)
+	} else {
+		c.ram.add(p)
+	}
 	c.moved += p.bytes
 	c.stats.PagedOut += to - from
-	c.ops = append(c.ops, engine.Op{Kind: engine.Save, Seq: q.id, From: from, To: to, Page: p.id})
+	c.emit(op)
 }
 
 // restore brings in nodes of one page, from just below the sequence's tip down to target.
@@ -111,11 +129,31 @@ func (c *cache) restore(q *sequence, target *node) {
 	}
 	p.tier.pages.MoveToBack(p.place)
 	c.moved += p.bytes
-	c.ops = append(c.ops, op)
+	c.emit(op)
 	c.hold(q, target)
 }
 
+// takeIn follows the engine where it could not put pages as it was told.
+func (c *cache) takeIn(result engine.Result) {
+	for _, id := range result.LostPages {
+		if p := c.pages[id]; p != nil {
+			c.free(p)
+		}
+	}
+	for _, id := range result.InRAM {
+		if p := c.pages[id]; p != nil && p.tier == &c.gpu {
+			p.moveTo(&c.ram)
+		}
+	}
+	c.enforceLimits()
+}
+
 func (c *cache) enforceLimits() {
+	for c.gpu.bytes > c.gpu.limit {
+		p := c.gpu.oldest()
+		p.moveTo(&c.ram)
+		c.emit(engine.Op{Kind: engine.Unload, Page: p.id})
+	}
 	for c.ram.bytes > c.ram.limit {
 		p := c.ram.oldest()
 		if p.bytes > c.disk.limit {
@@ -126,9 +164,8 @@ func (c *cache) enforceLimits() {
 			c.free(c.disk.oldest()) // which may take p with it
 			continue
 		}
-		c.ram.remove(p)
-		c.disk.add(p)
-		c.ops = append(c.ops, engine.Op{Kind: engine.Spill, Page: p.id})
+		p.moveTo(&c.disk)
+		c.emit(engine.Op{Kind: engine.Spill, Page: p.id})
 	}
 }
 
@@ -139,7 +176,7 @@ func (c *cache) free(p *page) {
 	}
 	delete(c.pages, p.id)
 	p.tier.remove(p)
-	c.ops = append(c.ops, engine.Op{Kind: engine.Free, Page: p.id})
+	c.emit(engine.Op{Kind: engine.Free, Page: p.id})
 	for _, n := range p.nodes {
 		n.page = nil
 	}

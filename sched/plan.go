@@ -27,6 +27,7 @@ const (
 type batch struct {
 	id      uint64
 	entries []entry
+	opener  *job // for which the step opens a context, in place of a batch
 	work    work
 	tokens  int
 	outputs int
@@ -61,6 +62,9 @@ func (b *batch) count(w work) {
 func (s *Scheduler) plan() *batch {
 	s.stats.Steps++
 	b := &batch{id: s.stats.Steps, work: work{perStep: 1}}
+	if !s.choose(b) {
+		return b
+	}
 	s.setBudgets(b)
 	s.fill(b)
 	if len(b.entries) == 0 && !b.paging {
@@ -112,6 +116,9 @@ func (s *Scheduler) fill(b *batch) {
 			return
 		}
 		for _, j := range c.admissible() {
+			if !s.cache.takes(j) {
+				continue
+			}
 			if leader != nil && (s.full(b) || leader.job.crashes > 0 || s.delaysFirstToken(leader, j)) {
 				return
 			}
@@ -131,7 +138,7 @@ func (s *Scheduler) fill(b *batch) {
 }
 
 func (s *Scheduler) full(b *batch) bool {
-	return b.tokens == s.capacity.Batch || b.outputs == s.capacity.Outputs ||
+	return b.tokens == s.cache.Batch || b.outputs == s.cache.Outputs ||
 		s.costs.of(b.work)+s.costs.of(work{perToken: 1})+s.costs.paging(s.cache.moved) > b.budget
 }
 
@@ -155,7 +162,7 @@ func (c *Client) admissible() []*job {
 func (s *Scheduler) furthest() (best *job) {
 	for c := range s.queue.all {
 		for _, j := range c.admissible() {
-			if best == nil || j.seq.length() > best.seq.length() {
+			if s.cache.takes(j) && (best == nil || j.seq.length() > best.seq.length()) {
 				best = j
 			}
 		}
@@ -173,8 +180,13 @@ func (s *Scheduler) place(b *batch, j *job) bool {
 		if s.beingComputed(b, j, m) {
 			return false
 		}
+		pagedIn := s.stats.PagedIn
 		if !s.admit(b, j, m) {
 			b.noSeats = true
+			return false
+		}
+		if s.stats.PagedIn > pagedIn && s.arrivesBeside(b, j) {
+			b.paging = true
 			return false
 		}
 	}
@@ -196,6 +208,15 @@ func (s *Scheduler) place(b *batch, j *job) bool {
 	return true
 }
 
+// arrivesBeside reports whether a job whose cells are on their way in sits this batch out, so that
+// its equals go on decoding while its stream copies. In the batch, it would have them all wait.
+func (s *Scheduler) arrivesBeside(b *batch, j *job) bool {
+	return s.switching.Streams && !b.forced && s.cache == s.shared && !s.cache.TipOnly && slices.ContainsFunc(s.cache.sequences, func(q *sequence) bool {
+		other := q.job
+		return other != nil && other != j && other.answering() && other.decoding() && !other.client.settings.Paused && !j.client.outranks(other.client)
+	})
+}
+
 // chunk returns how many of a job's tokens from pos on belong in the batch.
 func (s *Scheduler) chunk(b *batch, j *job, pos int) int {
 	left := len(j.Tokens) - pos
@@ -209,7 +230,7 @@ func (s *Scheduler) chunk(b *batch, j *job, pos int) int {
 	if i := slices.IndexFunc(j.Marks, func(mark int) bool { return mark > pos }); i >= 0 && s.capacity.TipOnly {
 		n = min(n, j.Marks[i]-pos)
 	}
-	return min(n, left, s.capacity.Batch-b.tokens)
+	return min(n, left, s.cache.Batch-b.tokens)
 }
 
 // beingComputed reports whether the batch already has the tokens that j needs next. It then finds them in the tree.

@@ -50,6 +50,9 @@ func checkBooks(t *testing.T, s *Scheduler, e *sim) {
 	for _, op := range s.cache.ops {
 		e.apply(op, &engine.Result{})
 	}
+	if s.cache, e.simContext = s.shared, e.contexts[0]; len(e.contexts) != 1 {
+		t.Errorf("%d contexts are left", len(e.contexts))
+	}
 	if s.cache.cells != e.cells() || len(s.cache.pages) != len(e.pages) {
 		t.Errorf("the books have %d cells and %d pages; the engine has %d cells and %d pages",
 			s.cache.cells, len(s.cache.pages), e.cells(), len(e.pages))
@@ -73,7 +76,7 @@ func checkBooks(t *testing.T, s *Scheduler, e *sim) {
 
 // Under any load, every think ends, sees only its own tokens, and leaves nothing behind.
 func TestRandomLoads(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(300) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { randomLoad(t, seed) }) })
 	}
 }
@@ -85,6 +88,10 @@ func randomLoad(t *testing.T, seed uint64) {
 		engine.Capacity{Window: window, Cells: window * (1 + r.IntN(3)), Sequences: 1 + r.IntN(8), Batch: 4 + r.IntN(40), Outputs: 1 + r.IntN(12), TipOnly: seed%4 == 0},
 		Swap{RAM: r.IntN(3) * 60_000, Disk: r.IntN(3) * 200_000})
 	e.diskFails = seed%7 == 0
+	if seed >= 150 { // with a GPU, and isolated clients
+		e.info.Switching, e.poolsFail = engine.Switching{Streams: true, PoolBytes: r.IntN(3) * 50_000}, seed%2 == 0
+		e.refuses = func(int) bool { return seed%11 < 3 && len(e.contexts) > 1 }
+	}
 	crashes := []uint64{r.Uint64N(100), r.Uint64N(400)}
 	e.before = func(step engine.Step) error {
 		e.require(step.ID < 50_000, "no end in sight")
@@ -107,6 +114,7 @@ func randomLoad(t *testing.T, seed uint64) {
 	var all sync.WaitGroup
 	for range 2 + r.IntN(12) {
 		c, settings := s.NewClient(uint32(r.IntN(2))), Settings{Priority: r.IntN(21) - 10, MaxCells: r.IntN(2) * window}
+		settings.Isolate = seed >= 150 && r.IntN(2) == 0
 		c.Configure(settings)
 		for range 1 + r.IntN(2) {
 			r := rand.New(rand.NewPCG(seed, r.Uint64()))
@@ -142,12 +150,15 @@ func randomLoad(t *testing.T, seed uint64) {
 			paused.Paused = true
 			c.Configure(paused)
 			time.Sleep(pauseAt)
-			c.Configure(settings)
+			resumed := settings
+			resumed.Isolate = settings.Isolate != (seed >= 250)
+			c.Configure(resumed)
 			s.Tune(Tuning{Policy: Policy(pauseAt / time.Millisecond % 3), Quantum: 20 * time.Millisecond})
 		})
 	}
 	start := time.Now()
 	all.Wait()
+	time.Sleep(2 * contextIdle)
 	s.Close()
 	if time.Since(start) >= time.Hour {
 		t.Error("a think starved")

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/engine/enginetest"
 	"github.com/dshfs/dshfs/engine/llama"
+	"github.com/dshfs/dshfs/gpu/gputest"
 )
 
 func TestMain(m *testing.M) {
@@ -54,16 +56,28 @@ func distance(got, want []float32) float64 {
 
 // However a context came to be, its logits are those that llama.cpp's own kernels give for it in an empty cache.
 func TestRealContextsGiveTheLogitsOfFreshOnes(t *testing.T) {
+	compareWithFresh(t, "")
+}
+
+// So they are where pages move on CUDA's streams: the real ones, or else a stand-in's.
+func TestRealContextsOnStreams(t *testing.T) {
+	if !gputest.Real() {
+		gputest.StandIn(t)
+	}
+	compareWithFresh(t, "CUDA streams, pools")
+}
+
+func compareWithFresh(t *testing.T, path string) {
 	for _, architecture := range []string{"llama", "gemma3", "lfm2"} {
 		t.Run(architecture, func(t *testing.T) {
 			model := enginetest.Random(t, enginetest.Tiny(architecture))
 			plain := enginetest.Start(t, engine.Config{Model: model, Cells: 512, PlainKernels: true})
 			e := &spy{Local: enginetest.Start(t, engine.Config{Model: model, Cells: 512})}
 			info := e.Info()
-			if info.Capacity.TipOnly != (architecture != "llama") {
-				t.Fatalf("capacity %+v", info.Capacity)
+			if info.Capacity.TipOnly != (architecture != "llama") || !strings.HasPrefix(info.Switching.Path, path) {
+				t.Fatalf("capacity %+v, switching %+v", info.Capacity, info.Switching)
 			}
-			info.Costs.Token = time.Millisecond
+			info.Costs.Token, info.Switching.PoolBytes = time.Millisecond, min(info.Switching.PoolBytes, 600_000)
 			s := New(e, info, Swap{RAM: 300_000, Disk: 1 << 30}, Tuning{Quantum: time.Second, Patience: time.Minute})
 			defer s.Close()
 
@@ -94,6 +108,7 @@ func TestRealContextsGiveTheLogitsOfFreshOnes(t *testing.T) {
 			for agent := range uint64(10) {
 				all.Go(func() {
 					c, r := s.NewClient(0), rand.New(rand.NewPCG(2, agent))
+					c.Configure(Settings{Isolate: agent >= 8, PoolBytes: 300_000})
 					first, _ := ask(c, slices.Concat(prefix, randomTokens(r, 60)), len(prefix))
 					second, _ := ask(c, slices.Concat(first, randomTokens(r, 40)), len(first))
 					ask(s.NewClient(0), slices.Concat(second, randomTokens(r, 2))) // a fork

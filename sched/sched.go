@@ -5,7 +5,8 @@
 //	plan.go    how much goes into a step
 //	admit.go   how a job gets its cells, and who makes room
 //	cache.go   the engine's sequences, as paths in the prefix tree (tree.go)
-//	pager.go   cells that were moved to RAM and disk
+//	pager.go   cells that were moved to the GPU's pools, RAM and disk
+//	isolate.go caches that are one client's own
 //	loop.go    running a step and taking in its result
 //
 // One mutex guards it all, and is free while the engine computes. A Request's
@@ -41,16 +42,24 @@ type Swap struct{ RAM, Disk int }
 
 // Scheduler shares one engine among clients.
 type Scheduler struct {
-	engine   Engine
-	capacity engine.Capacity
-	canAbort bool
-	stopped  chan struct{}
+	engine    Engine
+	capacity  engine.Capacity
+	canAbort  bool
+	onGPU     bool
+	switching engine.Switching
+	swap      Swap
+	stopped   chan struct{}
 
 	mu          sync.Mutex
 	changed     sync.Cond // there is work, or a step has landed
 	tuning      Tuning
 	queue       queue
-	cache       *cache
+	shared      *cache
+	contexts    []*cache // the isolated ones that are open, oldest first
+	roomFor     int      // how many may be
+	closing     bool     // one was closed, and the engine is yet to hear of it
+	cache       *cache   // of the step being planned, or on the engine
+	clients     uint64
 	costs       costModel
 	flight      *batch // on the engine now
 	lastArrival time.Time
@@ -61,24 +70,27 @@ type Scheduler struct {
 
 // Stats are counts for people to read.
 type Stats struct {
-	Steps, Aborted         uint64
-	Computed, Reused       int // tokens
-	Guessed, GuessedRight  int
-	Vetoed                 int
-	Cells, Sequences       int // in use now
-	RAMBytes, DiskBytes    int
-	PagedOut, PagedIn      int // tokens
-	EngineTime, PagingTime time.Duration
+	Steps, Aborted                 uint64
+	Computed, Reused               int // tokens
+	Guessed, GuessedRight          int
+	Vetoed                         int
+	Cells, Sequences               int // in use now
+	PoolBytes, RAMBytes, DiskBytes int
+	Contexts, ContextCells         int // of isolated clients
+	Switches                       engine.Switches
+	PagedOut, PagedIn              int // tokens
+	EngineTime, PagingTime         time.Duration
 }
 
 // New starts a scheduler for an engine whose cache is empty.
 func New(e Engine, info engine.Info, swap Swap, tuning Tuning) *Scheduler {
 	s := &Scheduler{
 		engine: e, capacity: info.Capacity, canAbort: info.CanAbort, stopped: make(chan struct{}),
-		costs: newCostModel(info.Costs),
+		costs: newCostModel(info.Costs), onGPU: info.GPU || info.Switching.GPUs != nil, switching: info.Switching, swap: swap,
 	}
 	s.changed.L = &s.mu
-	s.cache = newCache(info.Capacity, swap, &s.costs, &s.stats)
+	s.shared = &cache{costs: &s.costs, stats: &s.stats}
+	s.emptyCaches()
 	s.Tune(tuning)
 	go s.run()
 	return s
@@ -97,8 +109,12 @@ func (s *Scheduler) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stats := s.stats
-	stats.Cells, stats.Sequences = s.cache.cells, len(s.cache.sequences)-len(s.cache.unused)
-	stats.RAMBytes, stats.DiskBytes = s.cache.ram.bytes, s.cache.disk.bytes
+	c := s.shared
+	stats.Cells, stats.Sequences, stats.Contexts = c.cells, len(c.sequences)-len(c.unused), len(s.contexts)
+	stats.PoolBytes, stats.RAMBytes, stats.DiskBytes = c.gpu.bytes, c.ram.bytes, c.disk.bytes
+	for _, own := range s.contexts {
+		stats.ContextCells += own.Cells
+	}
 	return stats
 }
 
@@ -114,6 +130,8 @@ func (s *Scheduler) Close() {
 // A Client is an agent, as the scheduler knows it: the unit that policies are fair to.
 type Client struct {
 	s        *Scheduler
+	id       uint64
+	own      *cache // if it has ever been isolated
 	user     *user
 	settings Settings
 	jobs     []*job    // oldest first
@@ -130,10 +148,12 @@ type Client struct {
 
 // Settings are a client's own.
 type Settings struct {
-	Priority int
-	Quantum  time.Duration // 0 for Tuning.Quantum
-	MaxCells int           // of all its jobs together; 0 for no limit
-	Paused   bool
+	Priority  int
+	Quantum   time.Duration // 0 for Tuning.Quantum
+	MaxCells  int           // of all its jobs together; 0 for no limit
+	PoolBytes int           // of its pages on the GPU; 0 for no limit
+	Paused    bool
+	Isolate   bool // its jobs from now on run in a context of their own
 }
 
 // NewClient returns a client of a user. Cells are shared only within a user,
@@ -141,7 +161,8 @@ type Settings struct {
 func (s *Scheduler) NewClient(uid uint32) *Client {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return &Client{s: s, user: s.queue.user(uid), index: -1}
+	s.clients++
+	return &Client{s: s, id: s.clients, user: s.queue.user(uid), index: -1}
 }
 
 // Configure takes effect at the next step. Once it has paused a client, no more tokens come.
@@ -196,6 +217,7 @@ type Usage struct {
 type job struct {
 	Request
 	client  *Client
+	cache   *cache
 	seq     *sequence // holds Tokens, short of at least the last; nil while it has none
 	usage   Usage
 	guesser guesser
@@ -223,7 +245,7 @@ func (c *Client) Think(ctx context.Context, request Request) (Usage, error) {
 	j := &job{Request: request, client: c, asked: len(request.Tokens), done: make(chan error, 1)}
 
 	s.mu.Lock()
-	c.jobs = append(c.jobs, j)
+	j.cache, c.jobs = s.cacheFor(c), append(c.jobs, j)
 	s.requeue(c)
 	s.mu.Unlock()
 

@@ -49,6 +49,7 @@ func simulate(t *testing.T, capacity engine.Capacity, policy Policy, test func(*
 		test(w)
 		cancel()
 		w.running.Wait()
+		time.Sleep(2 * contextIdle)
 		w.Close()
 		checkBooks(t, w.Scheduler, w.sim)
 	})
@@ -66,8 +67,12 @@ func (w *world) think(c *Client, prompt []engine.Token, n int) ([]engine.Token, 
 
 // busy returns a client that reads long prompts for ever.
 func (w *world) busy(uid uint32, priority int) *Client {
+	return w.busyAs(uid, Settings{Priority: priority})
+}
+
+func (w *world) busyAs(uid uint32, settings Settings) *Client {
 	c, r := w.NewClient(uid), rand.New(rand.NewPCG(w.random.Uint64(), 0))
-	c.Configure(Settings{Priority: priority})
+	c.Configure(settings)
 	w.running.Go(func() {
 		for w.ctx.Err() == nil {
 			_, _, _ = think(w.ctx, w.t, c, randomTokens(r, 1000), 1)

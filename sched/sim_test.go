@@ -39,35 +39,48 @@ func predict(tokens []engine.Token) engine.Token {
 }
 
 type simPage struct {
-	from   int
-	cells  []cell
-	onDisk bool
+	from  int
+	cells []cell
+	place int
+}
+
+const inRAM, onGPU, onDisk = 0, 1, 2
+
+// simContext is the shared one, or a client's own.
+type simContext struct {
+	capacity  engine.Capacity
+	sequences map[int][]*cell
 }
 
 // sim is an engine that checks all that it is asked to do, on a clock of its own.
 type sim struct {
-	info      engine.Info
-	swap      Swap
-	sequences map[int][]*cell
-	pages     map[uint64]*simPage
-	aborted   atomic.Uint64
-	elapsed   time.Duration
-	computed  int
-	sampled   [][]engine.Token // by the last step
-	fail      func(format string, args ...any)
+	*simContext // of the op or batch at hand
+	contexts    map[uint64]*simContext
+	info        engine.Info
+	swap        Swap
+	pages       map[uint64]*simPage
+	aborted     atomic.Uint64
+	elapsed     time.Duration
+	computed    int
+	sampled     [][]engine.Token // by the last step
+	fail        func(format string, args ...any)
 
 	before    func(engine.Step) error // may block, or crash the engine
 	diskFails bool
+	poolsFail bool                 // for every other page
+	refuses   func(cells int) bool // to open a context
 }
 
 func newSim(fail func(string, ...any), capacity engine.Capacity, swap Swap) *sim {
 	capacity.CellBytes = 1000
+	shared := &simContext{capacity, map[int][]*cell{}}
 	return &sim{
+		simContext: shared, contexts: map[uint64]*simContext{0: shared},
 		info: engine.Info{
 			Capacity: capacity, CanAbort: !capacity.TipOnly,
 			Costs: engine.Costs{Step: 5 * time.Millisecond, Token: time.Millisecond, Output: time.Millisecond / 5},
 		},
-		swap: swap, sequences: map[int][]*cell{}, pages: map[uint64]*simPage{}, fail: fail,
+		swap: swap, pages: map[uint64]*simPage{}, fail: fail,
 	}
 }
 
@@ -82,7 +95,7 @@ func (e *sim) Repick(r engine.Repick, _ time.Duration) (token engine.Token, _ er
 	return token, nil
 }
 
-func (e *sim) cells() int {
+func (e *simContext) cells() int {
 	distinct := map[*cell]bool{}
 	for _, cells := range e.sequences {
 		for _, c := range cells {
@@ -101,7 +114,8 @@ func (e *sim) require(ok bool, format string, args ...any) {
 func (e *sim) Step(step engine.Step, _ time.Duration) (result engine.Result, err error) {
 	if e.before != nil {
 		if err := e.before(step); err != nil {
-			clear(e.sequences)
+			e.simContext = &simContext{e.info.Capacity, map[int][]*cell{}}
+			e.contexts = map[uint64]*simContext{0: e.simContext}
 			clear(e.pages)
 			return result, err
 		}
@@ -109,24 +123,31 @@ func (e *sim) Step(step engine.Step, _ time.Duration) (result engine.Result, err
 	for _, op := range step.Ops {
 		e.apply(op, &result)
 	}
-	var ram, disk int
-	for _, p := range e.pages {
-		if p.onDisk {
-			disk += len(p.cells) * 1000
-		} else {
-			ram += len(p.cells) * 1000
+	var bytes [3]int
+	for id, p := range e.pages {
+		if bytes[p.place] += len(p.cells) * 1000; p.place == onGPU && slices.Contains(result.InRAM, id) {
+			p.place = inRAM
 		}
 	}
-	e.require(ram <= e.swap.RAM && disk <= e.swap.Disk, "pages take %d of RAM and %d of disk, over %+v", ram, disk, e.swap)
+	e.require(bytes[inRAM] <= e.swap.RAM && bytes[onDisk] <= e.swap.Disk && bytes[onGPU] <= e.info.Switching.PoolBytes, "pages take %v, over %+v", bytes, e.swap)
+	isolated := -e.info.Capacity.Cells
+	for _, c := range e.contexts {
+		isolated += c.capacity.Cells
+	}
+	e.require(isolated <= e.info.Capacity.Cells && len(e.contexts) <= 1+mostContexts, "%d contexts have %d more cells", len(e.contexts), isolated)
 	e.require(len(step.Spans)+len(step.Ops) > 0, "an empty step")
-	if result.Aborted = e.aborted.Load() == step.ID; !result.Aborted {
+	if result.Aborted = e.aborted.Load() == step.ID; !result.Aborted && len(step.Spans) > 0 {
+		e.simContext = e.contexts[step.Context]
 		e.decode(step.Spans, &result)
 	}
 	return result, nil
 }
 
 func (e *sim) apply(op engine.Op, result *engine.Result) {
-	capacity, held := e.info.Capacity, e.sequences[op.Seq]
+	if op.Kind <= engine.Restore {
+		e.simContext = e.contexts[op.Context]
+	}
+	capacity, held := e.capacity, e.sequences[op.Seq]
 	e.require(op.Seq < capacity.Sequences, "%+v: no such sequence", op)
 	e.require(!capacity.TipOnly || op.Kind > engine.Restore || op.From == 0 && op.To < 0, "%+v takes a sequence apart", op)
 	until := func(end int) int {
@@ -148,7 +169,12 @@ func (e *sim) apply(op engine.Op, result *engine.Result) {
 		for _, c := range held[op.From:until(len(held))] {
 			page.cells = append(page.cells, *c)
 		}
-		e.pages[op.Page] = page
+		if e.pages[op.Page] = page; op.OnGPU {
+			page.place = onGPU // for the books, until the scheduler hears otherwise
+		}
+		if op.OnGPU && e.poolsFail && op.Page%2 == 0 {
+			result.InRAM = append(result.InRAM, op.Page)
+		}
 	case engine.Restore:
 		e.require(page != nil && len(held) == op.From, "%+v: no page, or a gap", op)
 		e.require(e.cells()+len(page.cells) <= capacity.Cells, "%+v: no room", op)
@@ -157,12 +183,25 @@ func (e *sim) apply(op engine.Op, result *engine.Result) {
 		}
 		e.sequences[op.Seq] = held
 	case engine.Spill:
-		if page.onDisk = true; e.diskFails {
+		e.require(page.place == inRAM, "%+v: not in RAM", op)
+		if page.place = onDisk; e.diskFails {
 			result.LostPages = append(result.LostPages, op.Page)
 		}
 	case engine.Free:
 		e.require(page != nil, "%+v: no page", op)
 		delete(e.pages, op.Page)
+	case engine.Unload:
+		page.place = inRAM
+	case engine.Open:
+		e.require(e.contexts[op.Context] == nil, "%+v: it is open", op)
+		if e.refuses != nil && e.refuses(op.To) {
+			result.Refused = "no room for a cache"
+		} else {
+			e.contexts[op.Context] = &simContext{e.info.Capacity.Isolated(op.To), map[int][]*cell{}}
+		}
+	case engine.Close:
+		e.require(op.Context != 0 && e.contexts[op.Context].cells() == 0, "%+v: it has cells", op)
+		delete(e.contexts, op.Context)
 	}
 }
 
@@ -188,7 +227,7 @@ func (e *sim) decode(spans []engine.Span, result *engine.Result) {
 		e.sequences[span.Seq], result.Sampled = held, append(result.Sampled, sampled)
 		tokens, outputs = tokens+len(span.Tokens), outputs+span.Outputs
 	}
-	capacity, costs := e.info.Capacity, e.info.Costs
+	capacity, costs := e.capacity, e.info.Costs
 	e.require(tokens <= capacity.Batch && outputs <= capacity.Outputs && e.cells() <= capacity.Cells,
 		"%d tokens, %d outputs and %d cells are over %+v", tokens, outputs, e.cells(), capacity)
 	result.BatchTime = costs.Step + time.Duration(tokens)*costs.Token + time.Duration(outputs)*costs.Output

@@ -1,39 +1,72 @@
 #!/usr/bin/env bash
 # Checks dshfs on a GPU machine that has nvcc and CMake, but no Go and no network.
-# Usage: gpu.sh pack, where there is Go; then there, gpu.sh [build] [test] [bench]
+# Usage: gpu.sh pack, where there is Go; then there, gpu.sh check, or one of its steps.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+self=$(realpath "$0")
+cd "${self%/*/*}"
 archive=$PWD/bin/gpu-kit.tar.xz kit=${TMPDIR:-/tmp}/dshfs-gpu-kit
+steps=(build test tree swap swarm) most_seconds=570 most_bytes=60000000
+: "${BACKEND:=cuda}" "${AGENTS:=128}" "${PREFIX_TOKENS:=1536}"
 
 pack() {
 	local stage
 	stage=$(mktemp -d)
+	install -D -s bin/dshfs "$stage/bin/dshfs"
 	export CGO_ENABLED=0
-	go build -ldflags=-s -o "$stage/bin/" ./cmd/dshfs ./bench
+	go build -ldflags=-s -o "$stage/bin/" ./bench
 	go test -ldflags=-s -c -o "$stage/bin/" ./engine ./engine/kernels ./sched
 	bin/dshfs setup --build >/dev/null
 	tar -c -C "${XDG_CACHE_HOME:-$HOME/.cache}" --exclude-vcs --exclude={docs,media,benches,tests,examples,models/templates,'ggml-vocab-[!l]*'} dshfs/source | tar -x -C "$stage"
 	tar -c -C "$stage" . | xz -T0 -2 >"$archive"
 	rm -r "$stage"
 	ls -lh "$archive"
+	(($(stat -c %s "$archive") < most_bytes)) || { echo "the kit is over $most_bytes bytes" >&2 && false; }
 }
 
+# A newer archive keeps the engine that was built, and has all else checked again.
 unpack() {
-	[[ -d $kit ]] || { mkdir "$kit" && tar -x -C "$kit" -f "$archive"; }
+	[[ -e $archive ]] || { echo "there is no $archive; run make gpu-kit where there is Go, and bring it here" >&2 && false; }
+	if [[ ! $kit/unpacked -nt $archive ]]; then
+		mkdir -p "$kit" && rm -f "$kit"/*.passed && tar -x --no-same-owner -C "$kit" -f "$archive" && touch "$kit/unpacked"
+	fi
 	export XDG_CACHE_HOME=$kit
 	cd "$kit"
 }
 
-for step; do
-	case $step in
-	pack) pack ;;
-	build) unpack && bin/dshfs setup --build --backend cuda ;;
-	test)
-		unpack
-		bin/kernels.test
-		bin/engine.test -test.v -test.skip RealModel
+check() {
+	for step in "${steps[@]}"; do
+		[[ ! -e $step.passed ]] || continue
+		status=0
+		timeout -s INT -k 20 $((most_seconds > SECONDS ? most_seconds - SECONDS : 1)) "$self" "$step" 2>&1 | tee "$step.log" || status=$?
+		if ((status != 0 && SECONDS >= most_seconds)); then
+			echo "time ran out in the step '$step'; run this again to go on from there" >&2 && exit 75
+		elif ((status != 0)); then
+			echo "the step '$step' failed; see $kit/$step.log" >&2 && exit 1
+		fi
+		touch "$step.passed"
+	done
+	grep -h '^|' tree.log swap.log swarm.log
+	echo "all steps have passed; their logs are in $kit"
+}
+
+bench() { bin/bench --random-like "${SHAPE:-$(echo dshfs/source/*/llama.cpp/models/ggml-vocab-llama-bpe.gguf)}" "$@"; }
+
+[[ ${1:-} == pack ]] || unpack
+case ${1:-} in
+pack | check) "$1" ;;
+build) bin/dshfs setup --build --backend "$BACKEND" ;;
+test)
+	bin/kernels.test
+	if [[ $BACKEND == cuda ]]; then
+		export DSHFS_TEST_GPU=1
+		bin/engine.test -test.v -test.skip 'RealModel|StandIn|OnTheCPU'
 		bin/sched.test -test.v -test.run Real
-		;;
-	bench) unpack && bin/bench --random-like dshfs/source/*/llama.cpp/models/ggml-vocab-llama-bpe.gguf --agents 128 swarm ;;
-	esac
-done
+	else
+		bin/sched.test -test.v -test.run RealContextsGive
+	fi
+	;;
+tree) bench gpu ;;
+swap) bench swap ;;
+swarm) bench --agents "$AGENTS" --prefix "$PREFIX_TOKENS" swarm ;;
+*) echo "usage: gpu.sh pack, check, or one of: ${steps[*]}" >&2 && exit 2 ;;
+esac

@@ -12,82 +12,97 @@ import (
 	"github.com/dshfs/dshfs/engine"
 )
 
-// executor carries out steps on one llama.cpp context.
+// executor carries out steps on one model.
 type executor struct {
-	context   yzma.Context
-	memory    yzma.Memory
+	*kvContext // of the op or batch at hand
+
+	model     yzma.Model
+	params    yzma.ContextParams
+	capacity  engine.Capacity
+	contexts  map[uint64]*kvContext
 	vocab     yzma.Vocab
 	vocabSize int
 	batch     yzma.Batch
-	scratch   yzma.SeqId // llama.cpp saves and restores whole sequences, so parts pass through this one
 	pages     *pageStore
+	streams   *streams // nil where llama.cpp moves all pages itself
 	sampler   sampler
 	brake     brake
-	spans     []engine.Span // of the last batch
+	spans     []engine.Span  // of the last batch
+	result    *engine.Result // of the step at hand
 }
 
-func (e *executor) step(step engine.Step, result *engine.Result) (err error) {
+func (e *executor) step(step engine.Step, result *engine.Result) error {
 	start := time.Now()
+	e.result = result
 	for _, op := range step.Ops {
-		if err := e.apply(op, result); err != nil {
+		e.kvContext = e.contexts[op.Context]
+		if err := e.apply(op); err != nil {
 			return err
 		}
 	}
-	result.OpsTime = time.Since(start)
-	if len(step.Spans) == 0 {
-		return nil
+	e.kvContext = e.contexts[step.Context]
+	if slices.ContainsFunc(step.Spans, func(span engine.Span) bool { return e.arriving[span.Seq] }) {
+		if err := e.settle(); err != nil {
+			return err
+		}
 	}
-
-	e.brake.arm(step.ID)
-	if result.Aborted, err = e.decode(step.Spans); err != nil || result.Aborted {
-		return err
+	if len(step.Spans) > 0 {
+		if err := e.runBatch(step); err != nil {
+			return err
+		}
 	}
-	err = e.sample(step.Spans, result)
-	result.BatchTime = time.Since(start) - result.OpsTime
+	err := e.settle()
+	result.OpsTime = time.Since(start) - result.BatchTime
 	return err
 }
 
-func (e *executor) apply(op engine.Op, result *engine.Result) error {
-	seq, from, to := yzma.SeqId(op.Seq), yzma.Pos(op.From), yzma.Pos(op.To)
-	switch op.Kind {
-	case engine.Drop:
-		return e.drop(seq, from)
-	case engine.Copy:
-		return yzma.MemorySeqCp(e.memory, yzma.SeqId(op.Source), seq, from, to)
-	case engine.Save:
-		if err := yzma.MemorySeqCp(e.memory, seq, e.scratch, from, to); err != nil {
-			return err
-		}
-		page := e.pages.create(op.Page, int(yzma.StateSeqGetSize(e.context, e.scratch)))
-		if yzma.StateSeqGetData(e.context, page, e.scratch) == 0 {
-			return fmt.Errorf("saving a page: %s", complaints.take())
-		}
-		return e.drop(e.scratch, 0)
-	case engine.Restore:
-		page, err := e.pages.read(op.Page)
-		if err != nil {
-			return err
-		}
-		if yzma.StateSeqSetData(e.context, page, e.scratch) == 0 {
-			return fmt.Errorf("restoring a page: %s", complaints.take())
-		}
-		return cmp.Or(yzma.MemorySeqCp(e.memory, e.scratch, seq, from, to), e.drop(e.scratch, 0))
-	case engine.Spill:
-		if err := e.pages.spill(op.Page); err != nil {
-			fmt.Fprintln(os.Stderr, "a page will be recomputed:", err)
-			result.LostPages = append(result.LostPages, op.Page)
-		}
-	case engine.Free:
-		e.pages.free(op.Page)
+func (e *executor) runBatch(step engine.Step) (err error) {
+	start := time.Now()
+	e.brake.arm(step.ID)
+	if e.result.Aborted, err = e.decode(step.Spans); err == nil && !e.result.Aborted {
+		err = e.sample(step.Spans, e.result)
 	}
-	return nil
+	e.result.BatchTime = time.Since(start)
+	return err
 }
 
-func (e *executor) drop(seq yzma.SeqId, from yzma.Pos) error {
-	if dropped, err := yzma.MemorySeqRm(e.memory, seq, from, -1); err != nil || dropped {
-		return err
+func (e *executor) apply(op engine.Op) error {
+	switch op.Kind {
+	case engine.Drop:
+		return e.drop(yzma.SeqId(op.Seq), yzma.Pos(op.From))
+	case engine.Copy:
+		if e.arriving[op.Source] {
+			e.arriving[op.Seq] = true
+		}
+		return yzma.MemorySeqCp(e.memory, yzma.SeqId(op.Source), yzma.SeqId(op.Seq), yzma.Pos(op.From), yzma.Pos(op.To))
+	case engine.Save:
+		return e.save(op)
+	case engine.Restore:
+		return e.restore(op)
+	case engine.Unload:
+		return e.unload(op.Page)
+	case engine.Spill:
+		if err := e.unpin(op.Page); err != nil {
+			return err
+		}
+		if err := e.pages.spill(op.Page); err != nil {
+			fmt.Fprintln(os.Stderr, "a page will be recomputed:", err)
+			e.result.LostPages = append(e.result.LostPages, op.Page)
+		}
+	case engine.Free:
+		return e.free(op.Page)
+	case engine.Open:
+		// It has no cells to spare, so its moves are waited for at once, and none is under way when it closes.
+		if c, err := e.open(e.capacity.Isolated(op.To), 0); err != nil {
+			e.result.Refused = err.Error()
+		} else {
+			e.contexts[op.Context] = c
+		}
+	case engine.Close:
+		delete(e.contexts, op.Context)
+		return yzma.Free(e.context)
 	}
-	return fmt.Errorf("sequence %d can't be cut at %d", seq, from)
+	return nil
 }
 
 func (e *executor) decode(spans []engine.Span) (aborted bool, err error) {

@@ -21,6 +21,9 @@ const (
 	cellPadding  = 256 // llama.cpp rounds the cache up to this
 	cpuCells     = 16 << 10
 	gpuCells     = 256 << 10
+	leastCells   = 4096
+
+	mostSpareCells = 4096
 )
 
 func load(config engine.Config, info *engine.Info) (*executor, error) {
@@ -34,7 +37,7 @@ func load(config engine.Config, info *engine.Info) (*executor, error) {
 	if yzma.ModelHasEncoder(model) || yzma.ModelIsDiffusion(model) || yzma.ModelChatTemplate(model, "") == "" {
 		return nil, errors.New("it is not a chat model, or has no chat template; choose an instruct model")
 	}
-	e := &executor{vocab: yzma.ModelGetVocab(model), batch: yzma.BatchInit(maxBatch, 0, 1)}
+	e := &executor{model: model, vocab: yzma.ModelGetVocab(model), batch: yzma.BatchInit(maxBatch, 0, 1)}
 	if e.pages, err = newPageStore(config.SwapDir); err != nil {
 		return nil, err
 	}
@@ -42,37 +45,75 @@ func load(config engine.Config, info *engine.Info) (*executor, error) {
 	describe(model, info)
 	e.vocabSize, e.sampler.ends = len(info.Vocabulary.Pieces), info.Vocabulary.Ends
 
-	gpu := yzma.GGMLBackendDeviceByType(yzma.GGMLBackendDeviceTypeGPU)
-	device := cmp.Or(gpu, yzma.GGMLBackendDeviceByType(yzma.GGMLBackendDeviceTypeCPU))
+	devices := computeDevices()
 	info.GPU = yzma.SupportsGpuOffload()
-	info.Device = strings.TrimSpace(yzma.GGMLBackendDeviceName(device) + " " + yzma.GGMLBackendDeviceDescription(device))
-	params, err := e.contextParams(model, config, info)
-	if err != nil {
+	var names []string
+	for _, device := range devices {
+		names = append(names, strings.TrimSpace(yzma.GGMLBackendDeviceName(device)+" "+yzma.GGMLBackendDeviceDescription(device)))
+	}
+	info.Device = strings.Join(names, ", ")
+	if e.params, err = e.contextParams(model, config, info); err != nil {
 		return nil, err
 	}
-	if err := e.measureState(model, params, &info.Capacity); err != nil {
+	if err := e.measureState(config, info); err != nil {
 		return nil, err
 	}
-
-	free, _ := yzma.GGMLBackendDeviceMemory(device)
-	if gpu != 0 {
-		size(&info.Capacity, config.Cells, int(free/3*2), gpuCells)
-	} else {
-		size(&info.Capacity, config.Cells, int(free/4), cpuCells)
+	if config.Devices != nil && info.Switching.GPUs == nil {
+		return nil, fmt.Errorf("it has devices, but the engine runs on %s; run dshfs setup --backend cuda, or take devices out of the configuration", info.Device)
 	}
-	info.Capacity.Window = min(info.Capacity.Cells, int(yzma.ModelNCtxTrain(model)))
+	if err := e.openShared(config.Cells, devices, &info.Capacity); err != nil {
+		return nil, err
+	}
 	info.CanAbort = !info.GPU && !info.Capacity.TipOnly
-	e.scratch = yzma.SeqId(info.Capacity.Sequences)
-	params.NCtx, params.NSeqMax = uint32(info.Capacity.Cells), uint32(e.scratch+1)
-	if err := e.open(model, params); err != nil {
-		return nil, err
-	}
-	if params.CbEval != 0 {
+	if e.params.CbEval != 0 {
 		if err := e.chooseKernels(info); err != nil {
 			return nil, err
 		}
 	}
-	return e, e.measureCosts(&info.Costs)
+	if err = e.measureCosts(&info.Costs); e.streams != nil {
+		e.streams.describe(&info.Switching)
+	}
+	return e, err
+}
+
+// computeDevices returns the GPUs, over all of which llama.cpp spreads a model, or else the CPU.
+func computeDevices() (devices []yzma.GGMLBackendDevice) {
+	for i := range yzma.GGMLBackendDeviceCount() {
+		if device := yzma.GGMLBackendDeviceGet(i); yzma.GGMLBackendDevType(device) == yzma.GGMLBackendDeviceTypeGPU {
+			devices = append(devices, device)
+		}
+	}
+	if devices == nil {
+		devices = append(devices, yzma.GGMLBackendDeviceByType(yzma.GGMLBackendDeviceTypeCPU))
+	}
+	return devices
+}
+
+// openShared makes the cache. Unless cells are asked for, it is sized from the memory that the weights have left, and halved while that fails.
+func (e *executor) openShared(asked int, devices []yzma.GGMLBackendDevice, c *engine.Capacity) (err error) {
+	free := 0
+	for _, device := range devices {
+		bytes, _ := yzma.GGMLBackendDeviceMemory(device)
+		free += int(bytes)
+	}
+	budget, most := free/4, cpuCells
+	if yzma.GGMLBackendDevType(devices[0]) == yzma.GGMLBackendDeviceTypeGPU {
+		budget, most = free/3*2, gpuCells
+	}
+	for cells := cmp.Or(asked, min(most, max(leastCells, budget/max(c.CellBytes, 1)))); ; cells = max(leastCells, cells/2) {
+		size(c, cells, int(yzma.ModelNCtxTrain(e.model)))
+		spare := 0
+		if e.streams != nil && !c.TipOnly { // the others' cells are overwritten in place, whoever holds them
+			spare = padded(min(c.Cells/8, mostSpareCells))
+		}
+		if e.kvContext, err = e.open(*c, spare); err == nil {
+			e.capacity, e.contexts = *c, map[uint64]*kvContext{0: e.kvContext}
+			return nil
+		}
+		if asked != 0 || cells == leastCells {
+			return fmt.Errorf("%w; set a smaller --cache-tokens", err)
+		}
+	}
 }
 
 func (e *executor) contextParams(model yzma.Model, config engine.Config, info *engine.Info) (params yzma.ContextParams, err error) {
@@ -80,7 +121,7 @@ func (e *executor) contextParams(model yzma.Model, config engine.Config, info *e
 	runtime.GOMAXPROCS(info.Threads + 2)                           // each of ggml's threads may be in Go at once
 
 	params = yzma.ContextDefaultParams()
-	params.NBatch, params.NUbatch, params.NOutputsMax, params.NOutputsMaxPerSeq = maxBatch, maxBatch, maxSequences, 0
+	params.NBatch, params.NUbatch, params.NOutputsMaxPerSeq = maxBatch, maxBatch, 0
 	params.NThreadsBatch, params.NThreads = int32(info.Threads), min(int32(info.Threads), yzma.ModelThreads(model))
 	params.KVUnified, params.SwaFull, params.NoPerf = 1, 1, 1
 	if params.AbortCallback, params.AbortCallbackData, err = e.brake.callback(); err != nil {
@@ -95,25 +136,15 @@ func (e *executor) contextParams(model yzma.Model, config engine.Config, info *e
 	return params, err
 }
 
-// size fits the cache into a budget of bytes, unless cells are asked for.
-func size(c *engine.Capacity, cells, budget, mostCells int) {
-	if cells == 0 {
-		cells = min(mostCells, max(4096, budget/max(c.CellBytes, 1)))
-	}
-	c.Cells = (cells + cellPadding - 1) / cellPadding * cellPadding
-	c.Batch, c.Outputs = min(maxBatch, c.Cells), maxSequences
-	c.Sequences = maxSequences - 1 // the last is the executor's
+func padded(cells int) int { return (cells + cellPadding - 1) / cellPadding * cellPadding }
+
+func size(c *engine.Capacity, cells, window int) {
+	c.Cells = padded(cells)
+	c.Window, c.Batch, c.Outputs = min(c.Cells, window), min(maxBatch, c.Cells), maxSequences
+	c.Sequences = maxSequences - 2 // the last two are a kvContext's own
 	if c.StateBytes > 1<<20 {
 		c.Sequences = 31 // a recurrent model allocates each one's state at the start
 	}
-}
-
-func (e *executor) open(model yzma.Model, params yzma.ContextParams) (err error) {
-	if e.context, err = yzma.InitFromModel(model, params); err != nil {
-		return fmt.Errorf("no room for a cache of %d tokens (%s); set a smaller --cache-tokens", params.NCtx, complaints.take())
-	}
-	e.memory, err = yzma.GetMemory(e.context)
-	return err
 }
 
 func describe(model yzma.Model, info *engine.Info) {

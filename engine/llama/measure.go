@@ -13,9 +13,9 @@ import (
 )
 
 // measureState finds the size of a sequence's cache by trying a small one, which holds for any architecture.
-func (e *executor) measureState(model yzma.Model, params yzma.ContextParams, c *engine.Capacity) error {
-	params.NCtx, params.NSeqMax = cellPadding, 1
-	if err := e.open(model, params); err != nil {
+// It is also where the streams are found, since a cache with them is larger.
+func (e *executor) measureState(config engine.Config, info *engine.Info) (err error) {
+	if e.kvContext, err = e.open(engine.Capacity{Cells: cellPadding, Outputs: maxSequences}, 0); err != nil {
 		return err
 	}
 	var bytes [2]int
@@ -23,11 +23,15 @@ func (e *executor) measureState(model yzma.Model, params yzma.ContextParams, c *
 		if _, err := e.decode([]engine.Span{{Pos: pos, Tokens: []engine.Token{0}}}); err != nil {
 			return err
 		}
-		bytes[pos] = int(yzma.StateSeqGetSize(e.context, 0))
+		bytes[pos] = e.stateSize()
 	}
+	c := &info.Capacity
 	c.CellBytes = bytes[1] - bytes[0]
 	c.StateBytes = bytes[0] - c.CellBytes
-	c.TipOnly = yzma.ModelIsRecurrent(model) || yzma.ModelIsHybrid(model) || yzma.ModelNSWA(model) > 0
+	c.TipOnly = yzma.ModelIsRecurrent(e.model) || yzma.ModelIsHybrid(e.model) || yzma.ModelNSWA(e.model) > 0
+	if err := e.findStreams(config, info); err != nil {
+		info.Switching.Path = "llama.cpp's save and restore, since " + err.Error()
+	}
 	return yzma.Free(e.context)
 }
 

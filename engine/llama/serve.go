@@ -59,6 +59,8 @@ func (s *service) Load(config engine.Config, info *engine.Info) error {
 	})
 }
 
+func (s *service) SelfTest(bool, *bool) error { return s.onComputeThread(s.executor.selfTest) }
+
 func (s *service) Step(step engine.Step, result *engine.Result) error {
 	return s.onComputeThread(func() error { return s.executor.step(step, result) })
 }
