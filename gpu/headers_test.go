@@ -14,7 +14,7 @@ import (
 // The test writes C that compiles only if cuda.h agrees with the bindings.
 func TestBindingsAgreeWithNVIDIAsHeader(t *testing.T) {
 	var c strings.Builder
-	c.WriteString("#include <stddef.h>\n#include <cuda.h>\n")
+	c.WriteString("#include <stddef.h>\n#include <cuda.h>\n#define TEXT(x) #x\n#define EXPANDED(x) TEXT(x)\n")
 	require := func(format string, args ...any) {
 		fmt.Fprintf(&c, "_Static_assert(%s, \"\");\n", fmt.Sprintf(format, args...))
 	}
@@ -43,7 +43,7 @@ func TestBindingsAgreeWithNVIDIAsHeader(t *testing.T) {
 		}
 		require("__builtin_types_compatible_p(typeof(%s), %s(%s))", symbol, cType(t, signature.Out(0)), strings.Join(parameters, ", "))
 		// The header turns a name into that of its newest version, which must be the one that is bound.
-		fmt.Fprintf(&c, "int same_%s(void) { enum { %[1]s }; _Static_assert(%s == 0, \"\"); return 0; }\n", symbol, strings.TrimSuffix(symbol, "_v2"))
+		require("!__builtin_strcmp(EXPANDED(%s), %q)", strings.TrimSuffix(symbol, "_v2"), symbol)
 	}
 	gputest.Compile(t, c.String(), "-fsyntax-only")
 }
