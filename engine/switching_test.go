@@ -203,12 +203,14 @@ func TestNothingLeaksOverTenThousandSwitches(t *testing.T) {
 
 func TestStandInDriversThatFallShortAreWorkedAround(t *testing.T) {
 	books := gputest.StandIn(t)
+	t.Setenv("CUDA_VISIBLE_DEVICES", gputest.FirstGPU) // over two, the calls would depend on where tensors lie
 	for _, c := range []struct{ variable, value, path string }{
 		{"STANDIN_SPARE", "0", "CUDA streams, pools"},
 		{"STANDIN_FAULT", "cuMemAllocFromPoolAsync 0 2", "CUDA streams, pools"},
 		{"STANDIN_FAULT", "cuMemPoolCreate 0 1", "CUDA streams, pools"},
 		{"STANDIN_FAULT", "cuDeviceGetAttribute 0 1", "has no pools"},
 		{"STANDIN_FAULT", "cuMemcpyAsync 0 0", "self-test failed: a sequence came back changed"},
+		{"STANDIN_FAULT", "cuMemcpy2DAsync_v2 0 0", "self-test failed: a sequence came back changed"},
 		{"STANDIN_FAULT", "cuStreamSynchronize 0 700", "self-test failed: CUDA error"},
 		{"STANDIN_FAULT", "cuInit 0 100", "save and restore, since CUDA error in starting the driver"},
 		{"STANDIN_FOREIGN", "1", "not in CUDA's memory"},
@@ -223,13 +225,19 @@ func TestStandInDriversThatFallShortAreWorkedAround(t *testing.T) {
 		})
 	}
 	t.Run("no pinned memory", func(t *testing.T) {
-		t.Setenv("STANDIN_FAULT", "cuMemHostAlloc 4 2") // after the self-test's
+		t.Setenv("STANDIN_FAULT", "cuMemHostAlloc 2 2") // after the self-test's
 		s := startSwitched(t)
 		s.wantPath("CUDA streams")
 		before := books()
 		if s.everyWay(); books() != before || s.tally[engine.PoolToHost].Count != 0 {
 			t.Errorf("the books went from %+v to %+v, by %+v", before, books(), s.tally)
 		}
+	})
+	t.Run("no pitches", func(t *testing.T) {
+		t.Setenv("STANDIN_FAULT", "cuMemcpy2DAsync_v2 0 1")
+		s := startSwitched(t)
+		s.wantPath("CUDA streams")
+		s.everyWay()
 	})
 	t.Run("old", func(t *testing.T) {
 		books := gputest.StandIn(t, "-DOLD")
@@ -243,7 +251,7 @@ func TestStandInDriversThatFallShortAreWorkedAround(t *testing.T) {
 
 func TestStandInErrorCostsTheCacheOnce(t *testing.T) {
 	gputest.StandIn(t)
-	t.Setenv("STANDIN_FAULT", "cuMemcpyAsync 300 700")
+	t.Setenv("STANDIN_FAULT", "cuStreamSynchronize 100 700")
 	s := startSwitched(t)
 	s.wantPath("CUDA streams")
 	var err error
@@ -254,8 +262,18 @@ func TestStandInErrorCostsTheCacheOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.fill()
-	s.wantPath("save and restore, since the engine stopped (CUDA error in copying")
+	s.wantPath("save and restore, since the engine stopped (CUDA error in waiting")
 	s.everyWay()
+}
+
+func TestAnIsolatedContextOfARealModelGivesTheSharedOnesLogits(t *testing.T) {
+	e := enginetest.Start(t, engine.Config{Model: enginetest.Real(t), Cells: 256})
+	mustStep(t, e, engine.Step{Ops: []engine.Op{{Kind: engine.Open, Context: 1, To: 256}}})
+	for _, spans := range [][]engine.Span{span(0, 0, 40), span(0, 40, 1), span(0, 41, 3)} {
+		if !slices.Equal(mustStep(t, e, engine.Step{Spans: spans}).Logits[0], mustStep(t, e, engine.Step{Context: 1, Spans: spans}).Logits[0]) {
+			t.Errorf("they differ after %d tokens", spans[0].Pos)
+		}
+	}
 }
 
 func TestOnTheCPUAContextThatDoesNotFitIsRefused(t *testing.T) {

@@ -67,11 +67,6 @@ func (c *context) toPool(b buffer) error {
 	return c.device.do("freeing to a pool", func() result { return cuMemFreeAsync(b.at, c.stream) })
 }
 
-type transfer struct {
-	to, from address
-	size     int
-}
-
 // A timer is a pair of events around some transfers.
 type timer struct {
 	device     *Device
@@ -83,7 +78,7 @@ func (c *context) copy(transfers []transfer) (timer, error) {
 	err := c.device.do("copying", func() result {
 		r := cmp.Or(cuEventCreate(&t.start, 0), cuEventCreate(&t.end, 0), cuEventRecord(t.start, c.stream))
 		for i := 0; i < len(transfers) && r == 0; i++ {
-			r = cuMemcpyAsync(transfers[i].to, transfers[i].from, uint64(transfers[i].size), c.stream)
+			r = transfers[i].begin(c.stream)
 		}
 		return cmp.Or(r, cuEventRecord(t.end, c.stream))
 	})

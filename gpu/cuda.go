@@ -28,6 +28,8 @@ type (
 )
 
 const (
+	errorInvalidValue       = 1
+	memoryUnified           = 4
 	errorOutOfMemory        = 2
 	attributePoolsSupported = 115
 	pointerDeviceOrdinal    = 9
@@ -38,11 +40,29 @@ const (
 )
 
 type poolProperties struct {
-	allocType, handleTypes   uint32
+	allocType, _             uint32
 	locationType, locationID int32
 	_                        uintptr
 	maxSize                  uint64
 	_                        [56]byte
+}
+
+type copy2D struct {
+	_             [2]uint64
+	srcMemoryType uint32
+	_             uintptr
+	srcDevice     address
+	_             uintptr
+	srcPitch      uint64
+
+	_             [2]uint64
+	dstMemoryType uint32
+	_             uintptr
+	dstDevice     address
+	_             uintptr
+	dstPitch      uint64
+
+	WidthInBytes, Height uint64
 }
 
 // The driver's functions. Those of pools are missing before CUDA 11.2.
@@ -62,6 +82,7 @@ var (
 	cuMemHostAlloc           func(at *uintptr, size uint64, flags uint32) result
 	cuMemFreeHost            func(uintptr) result
 	cuMemcpyAsync            func(to, from address, size uint64, on streamHandle) result
+	cuMemcpy2DAsync          func(*copy2D, streamHandle) result
 	cuStreamCreate           func(stream *streamHandle, flags uint32) result
 	cuStreamSynchronize      func(streamHandle) result
 	cuStreamDestroy          func(streamHandle) result
@@ -82,7 +103,7 @@ var functions = map[string]any{
 	"cuDeviceGetAttribute": &cuDeviceGetAttribute, "cuDevicePrimaryCtxRetain": &cuDevicePrimaryCtxRetain,
 	"cuCtxPushCurrent_v2": &cuCtxPushCurrent, "cuCtxPopCurrent_v2": &cuCtxPopCurrent,
 	"cuPointerGetAttribute": &cuPointerGetAttribute, "cuMemGetInfo_v2": &cuMemGetInfo,
-	"cuMemHostAlloc": &cuMemHostAlloc, "cuMemFreeHost": &cuMemFreeHost, "cuMemcpyAsync": &cuMemcpyAsync,
+	"cuMemHostAlloc": &cuMemHostAlloc, "cuMemFreeHost": &cuMemFreeHost, "cuMemcpyAsync": &cuMemcpyAsync, "cuMemcpy2DAsync_v2": &cuMemcpy2DAsync,
 	"cuStreamCreate": &cuStreamCreate, "cuStreamSynchronize": &cuStreamSynchronize, "cuStreamDestroy_v2": &cuStreamDestroy,
 	"cuEventCreate": &cuEventCreate, "cuEventRecord": &cuEventRecord, "cuEventElapsedTime": &cuEventElapsedTime, "cuEventDestroy_v2": &cuEventDestroy,
 }

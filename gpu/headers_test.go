@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"unsafe"
 
 	"github.com/dshfs/dshfs/gpu/gputest"
 )
@@ -23,13 +22,16 @@ func TestBindingsAgreeWithNVIDIAsHeader(t *testing.T) {
 		"CUDA_ERROR_OUT_OF_MEMORY": errorOutOfMemory, "CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED": attributePoolsSupported,
 		"CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL": pointerDeviceOrdinal, "CU_STREAM_NON_BLOCKING": streamNonBlocking,
 		"CU_MEMHOSTALLOC_PORTABLE": hostAllocPortable, "CU_MEM_ALLOCATION_TYPE_PINNED": allocationPinned, "CU_MEM_LOCATION_TYPE_DEVICE": locationDevice,
-		"sizeof(CUuuid)": 16, "sizeof(CUmemPoolProps)": int(unsafe.Sizeof(poolProperties{})),
+		"sizeof(CUuuid)": 16, "CUDA_ERROR_INVALID_VALUE": errorInvalidValue, "CU_MEMORYTYPE_UNIFIED": memoryUnified,
 	} {
 		require("%s == %d", name, value)
 	}
-	for field := range reflect.TypeFor[poolProperties]().Fields() {
-		if name := strings.NewReplacer("locationType", "location.type", "locationID", "location.id").Replace(field.Name); name != "_" {
-			require("offsetof(CUmemPoolProps, %s) == %d && sizeof((CUmemPoolProps){}.%[1]s) == %[3]d", name, field.Offset, field.Type.Size())
+	for _, structure := range []reflect.Type{reflect.TypeFor[poolProperties](), reflect.TypeFor[copy2D]()} {
+		require("sizeof(%s) == %d", cType(t, structure), structure.Size())
+		for field := range structure.Fields() {
+			if name := strings.NewReplacer("locationType", "location.type", "locationID", "location.id").Replace(field.Name); name != "_" {
+				require("offsetof(%s, %s) == %d && sizeof((%[1]s){}.%[2]s) == %[4]d", cType(t, structure), name, field.Offset, field.Type.Size())
+			}
 		}
 	}
 
@@ -51,7 +53,7 @@ func TestBindingsAgreeWithNVIDIAsHeader(t *testing.T) {
 func cType(t *testing.T, goType reflect.Type) string {
 	name, known := map[string]string{
 		"gpu.result": "CUresult", "gpu.contextHandle": "CUcontext", "gpu.streamHandle": "CUstream", "gpu.eventHandle": "CUevent",
-		"gpu.poolHandle": "CUmemoryPool", "gpu.address": "CUdeviceptr", "gpu.poolProperties": "const CUmemPoolProps", "[16]uint8": "CUuuid",
+		"gpu.poolHandle": "CUmemoryPool", "gpu.address": "CUdeviceptr", "gpu.poolProperties": "const CUmemPoolProps", "gpu.copy2D": "const CUDA_MEMCPY2D", "[16]uint8": "CUuuid",
 		"int32": "int", "uint32": "unsigned", "uint64": "size_t", "float32": "float", "uint8": "const char", "uintptr": "void *", "unsafe.Pointer": "void *",
 	}[goType.String()]
 	if goType.Kind() == reflect.Pointer {

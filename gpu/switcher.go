@@ -11,8 +11,9 @@ import (
 // A Piece is a part of a saved state that lies on a device. A state's pieces come in order.
 type Piece struct {
 	Device   *Device
-	Address  uintptr
-	At, Size int // in the state
+	Tensor   uintptr // its address
+	Offset   int     // in that
+	At, Size int     // in the state
 }
 
 // A Page is a saved state: its pieces packed into a buffer for each device, and what lies between them.
@@ -67,17 +68,6 @@ func outline(state []byte, pieces []Piece) (p *Page, devices []*Device) {
 	return p, devices
 }
 
-// transfers returns those that bring a part to its device's pieces.
-func (p *part) transfers(pieces []Piece) (all []transfer, bytes int) {
-	for _, piece := range pieces {
-		if piece.Device == p.device {
-			all = append(all, transfer{address(piece.Address), p.at + address(bytes), piece.Size})
-			bytes += piece.Size
-		}
-	}
-	return all, bytes
-}
-
 // A Switcher moves pages, each on its agent's stream, so the moves of one page happen in order.
 // After an error other than ErrNoRoom it must not be used again.
 type Switcher struct {
@@ -115,9 +105,9 @@ func (s *Switcher) Out(agent Agent, toPool bool, state []byte, pieces []Piece, t
 		return nil, err
 	}
 	return p, s.move(p.parts, timed, func(i int) []transfer {
-		all, _ := p.parts[i].transfers(pieces)
+		all, _ := scatter(p.parts[i].at, p.parts[i].device, pieces)
 		for i := range all {
-			all[i].to, all[i].from = all[i].from, all[i].to
+			all[i] = all[i].reversed()
 		}
 		return all
 	})
@@ -128,7 +118,7 @@ func (s *Switcher) In(p *Page, pieces []Piece, timed func(time.Duration)) error 
 	all := make([][]transfer, len(p.parts))
 	for i := range p.parts {
 		var bytes int
-		if all[i], bytes = p.parts[i].transfers(pieces); bytes != p.parts[i].bytes {
+		if all[i], bytes = scatter(p.parts[i].at, p.parts[i].device, pieces); bytes != p.parts[i].bytes {
 			return errors.New("CUDA error: a page doesn't fit the cache that it came from")
 		}
 	}
@@ -146,7 +136,9 @@ func (s *Switcher) Unload(p *Page, timed func(time.Duration)) error {
 		return err
 	}
 	p.parts = to
-	err := s.move(to, timed, func(i int) []transfer { return []transfer{{to[i].at, from[i].at, from[i].bytes}} })
+	err := s.move(to, timed, func(i int) []transfer {
+		return []transfer{{to: to[i].at, from: from[i].at, size: from[i].bytes, rows: 1}}
+	})
 	return errors.Join(err, s.release(from))
 }
 
@@ -160,9 +152,9 @@ func (s *Switcher) Read(p *Page) ([]byte, error) {
 	err := s.move(p.parts, func(time.Duration) {}, func(i int) []transfer {
 		runs := slices.Clone(p.parts[i].runs)
 		for r := range runs {
-			runs[r].Address = uintptr(unsafe.Pointer(&state[runs[r].At]))
+			runs[r].Tensor, runs[r].Offset = uintptr(unsafe.Pointer(&state[0])), runs[r].At
 		}
-		all, _ := p.parts[i].transfers(runs)
+		all, _ := scatter(p.parts[i].at, p.parts[i].device, runs)
 		return all
 	})
 	return state, errors.Join(err, s.Wait())

@@ -26,7 +26,7 @@ func TestAnIsolatedClientSharesNothingAndKeepsItsConversation(t *testing.T) {
 			t.Errorf("it reused %d tokens, and another %d", usage.Reused, others.Reused)
 		}
 		time.Sleep(2 * contextIdle)
-		if len(w.sim.contexts) != 1 {
+		if w.Stats().Contexts != 0 {
 			t.Error("its idle context stays open")
 		}
 		if _, usage = w.think(c, slices.Concat(answer, w.tokens(900)), 1); usage.Reused != len(answer)-1 {

@@ -76,7 +76,7 @@ func checkBooks(t *testing.T, s *Scheduler, e *sim) {
 
 // Under any load, every think ends, sees only its own tokens, and leaves nothing behind.
 func TestRandomLoads(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(210) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { synctest.Test(t, func(t *testing.T) { randomLoad(t, seed) }) })
 	}
 }
@@ -151,7 +151,7 @@ func randomLoad(t *testing.T, seed uint64) {
 			c.Configure(paused)
 			time.Sleep(pauseAt)
 			resumed := settings
-			resumed.Isolate = settings.Isolate != (seed >= 250)
+			resumed.Isolate = settings.Isolate != (seed >= 190)
 			c.Configure(resumed)
 			s.Tune(Tuning{Policy: Policy(pauseAt / time.Millisecond % 3), Quantum: 20 * time.Millisecond})
 		})

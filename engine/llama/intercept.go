@@ -63,7 +63,7 @@ func importSlot(path string, library uintptr, name string) (*uintptr, error) {
 	}
 	base, wanted := unsafe.Add(nil, loaded-uintptr(symbols[index(landmark)].Value)), index(name)+1 // the list leaves out symbol 0
 	for _, section := range file.Sections {
-		if section.Type != elf.SHT_RELA || wanted == 0 {
+		if section.Type != elf.SHT_RELA || wanted == 0 { //nolint:misspell // ELF's name
 			continue
 		}
 		relocations := make([]elf.Rela64, int(section.Size)/binary.Size(elf.Rela64{}))
@@ -88,7 +88,7 @@ func (in *interceptor) note(tensors *uintptr, _ uintptr, offsets, sizes, places 
 			device = gpu.Holder(in.devices, data)
 		}
 		if size := unsafe.Slice(sizes, n)[i]; size > 0 {
-			in.pieces = append(in.pieces, gpu.Piece{Device: device, Address: data + uintptr(unsafe.Slice(offsets, n)[i]), At: unsafe.Slice(places, n)[i], Size: size})
+			in.pieces = append(in.pieces, gpu.Piece{Device: device, Tensor: data, Offset: unsafe.Slice(offsets, n)[i], At: unsafe.Slice(places, n)[i], Size: size})
 		}
 	}
 }

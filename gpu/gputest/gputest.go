@@ -17,6 +17,9 @@ import (
 
 const release = "12.9.79"
 
+// FirstGPU is the UUID of one of the stand-in's.
+const FirstGPU = "GPU-00000000-0000-0000-0000-0000000000ff"
+
 //go:embed testdata/driver.c
 var driver string
 

@@ -138,6 +138,14 @@ CUresult cuEventRecord(CUevent event, CUstream stream) { ON(stream); return enqu
 CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end) { IN_CONTEXT; *ms = 0.25; return start->done && end->done ? 0 : CUDA_ERROR_NOT_READY; }
 CUresult cuEventDestroy(CUevent event) { IN_CONTEXT; free(event); books->events--; return 0; }
 
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *c, CUstream stream) {
+	ON(stream);
+	REQUIRE(c->srcMemoryType == CU_MEMORYTYPE_UNIFIED && c->dstMemoryType == CU_MEMORYTYPE_UNIFIED && c->srcPitch >= c->WidthInBytes && c->dstPitch >= c->WidthInBytes);
+	for (size_t row = 0; row < c->Height; row++)
+		enqueue(stream, (task){.to = (void *)(c->dstDevice + row * c->dstPitch), .from = (void *)(c->srcDevice + row * c->srcPitch), .size = c->WidthInBytes});
+	return 0;
+}
+
 #ifdef OLD
 CUresult cuDriverGetVersion(int *version) { *version = 11000; return 0; }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) { return CUDA_ERROR_INVALID_VALUE; }
