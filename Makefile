@@ -23,6 +23,7 @@ test: build
 	scripts/packages.sh run build test
 	bin/dshfs setup $(if $(CI),--build)
 	bin/dshfs pull hf:HuggingFaceTB/SmolLM2-135M-Instruct
+	bin/dshfs pull hf:sentence-transformers/all-MiniLM-L6-v2
 	RAPID_SEED=1 go test -race $(WITH_NVML) -count 1 -p 1 -timeout 20m ./...
 	$(MAKE) fuzz FUZZTIME=3000x
 
@@ -43,8 +44,9 @@ lint:
 	go vet -tags nvml ./...
 	GOARCH=arm64 go vet ./engine/... ./gpu/...
 	go run $(LINTER) run --build-tags nvml
-	shellcheck --shell=bash .ci/run scripts/*.sh cmd/dshfs/testdata/*sh cmd/dshfs/testdata/acting/*.sh cmd/dshfs/testdata/gpu/*.sh cmd/dshfs/testdata/remote/*sh
+	shellcheck --shell=bash .ci/run scripts/*.sh examples/log-service cmd/dshfs/testdata/*sh cmd/dshfs/testdata/acting/*.sh cmd/dshfs/testdata/gpu/*.sh cmd/dshfs/testdata/remote/*sh
 	ruff check --no-cache .
+	mypy --strict --python-version 3.10 --cache-dir /dev/null gate/python/*.py
 
 bench: build
 	CGO_ENABLED=0 go run ./bench $(ARGS)

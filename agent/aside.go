@@ -178,7 +178,7 @@ func (w *work) seat() model.Seat {
 	}
 	if w.aside.seat == nil {
 		w.aside.seat = w.model.NewSeat(w.agent.Owner)
-		w.aside.seat.Configure(model.Settings{Priority: adblob.MinPriority, CacheBytes: cacheBytes(w.descriptor)})
+		w.aside.seat.Configure(model.Settings{Priority: adblob.MinPriority, CacheBytes: cacheBytes(w.descriptor), Isolate: w.descriptor.Spec.Isolate})
 	}
 	return w.aside.seat
 }

@@ -105,7 +105,7 @@ func (b *bench) transitions(ctx context.Context, call chat.Call) error {
 	events, buffer := table.NewEventReader(user), make([]byte, 4096)
 	var toWaiting, toRunnable []time.Duration
 	for i := range 2000 {
-		draft, _ := table.Agent("a").NewDraft()
+		draft, _ := table.Agent("a").NewDraft(user)
 		err := errors.Join(os.WriteFile(b.scratch+"/note.txt", []byte(b.prose.text(200, i)), 0o600), draft.Write([]byte("What does the note say?")))
 		if _, submitErr := draft.Submit(); errors.Join(err, submitErr) != nil {
 			return errors.Join(err, submitErr)

@@ -28,6 +28,8 @@ type bench struct {
 	RandomLike string   `type:"existingfile" help:"In place of the model, use random weights in the shape of this GGUF file without tensors."`
 	QuoteModel string   `default:"hf:HuggingFaceTB/SmolLM2-360M-Instruct" help:"For quote, which needs a model that can copy."`
 	TaskModel  string   `default:"hf:HuggingFaceTB/SmolLM2-360M-Instruct" help:"For tasks."`
+	LearnModel string   `default:"hf:HuggingFaceTB/SmolLM2-1.7B-Instruct" help:"For learn and made."`
+	Seeds      int      `default:"3" help:"For learn."`
 	Tasks      int      `default:"200"`
 	Seed       uint64   `default:"1" help:"Of the tasks."`
 	Dshfs      string   `default:"bin/dshfs" type:"existingfile"`
@@ -69,6 +71,9 @@ var workloads = []workload{
 	{"remote", (*bench).remote},
 	{"crowd", (*bench).crowd},
 	{"tasks", (*bench).tasks},
+	{"recall", (*bench).recall},
+	{"learn", (*bench).learn},
+	{"made", (*bench).made},
 }
 
 func main() {

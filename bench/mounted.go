@@ -97,8 +97,10 @@ func (b *bench) startDshfs(ctx context.Context, model string) (system, error) {
 
 // startInside mounts a daemon that runs in this process, for what the command line can't set up.
 func (b *bench) startInside(config daemon.Config) (m *mounted, err error) {
-	if config.State, err = os.MkdirTemp(b.scratch, "state"); err != nil {
-		return nil, err
+	if config.State == "" {
+		if config.State, err = os.MkdirTemp(b.scratch, "state"); err != nil {
+			return nil, err
+		}
 	}
 	m = mountedAt(config.State + ".dsh")
 	if err := fuse.Prepare(m.dir); err != nil {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -64,7 +63,7 @@ func Start(c Config) (*Daemon, error) {
 	if err := d.start(); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	d.Root = fs.New(d.Agents, d.gate, func() string { s := d.status(); d.learning.Describe(func(k string, v ...any) { s += fmt.Sprintln(append([]any{k}, v...)...) }); return s }, d.metrics, d.gpus())
+	d.Root = fs.New(d.Agents, d.gate, d.status, d.metrics, d.gpus())
 	return d, nil
 }
 

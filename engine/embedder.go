@@ -24,7 +24,7 @@ func (e *Embedder) Embed(_ context.Context, texts []string) (vectors [][]float32
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.child == nil || !e.child.alive() {
-		if e.child, err = spawn(); err != nil {
+		if e.child, err = spawn([]string{}); err != nil { // with no GPU
 			return nil, err
 		}
 		if err := e.child.callWithin(patience, "LoadEmbedder", e.config, new(bool)); err != nil {

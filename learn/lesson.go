@@ -49,13 +49,30 @@ type lesson struct {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(fault.Line(text)), " ") }
 
-// abridge keeps a text's two ends.
-func abridge(text string) string {
+func ends(text string, head, tail int) (string, string) {
+	return gate.Head(text, head), strings.ToValidUTF8(text[len(text)-tail:], "")
+}
+
+// abridge keeps a failure's two ends.
+func abridge(failure string) string {
 	const end = 300
-	if len(text) <= 2*end {
-		return text
+	if len(failure) <= 2*end {
+		return failure
 	}
-	return gate.Head(text, end) + " … " + strings.ToValidUTF8(text[len(text)-end:], "")
+	head, tail := ends(failure, end, end)
+	return head + " … " + tail
+}
+
+// gist keeps the start of a prompt's first line and the end of its last, which is where
+// it says what it wants. What lies between would drown that, and each token takes time.
+func gist(prompt string) string {
+	const headBytes, tailBytes = 100, 60
+	if prompt = strings.TrimSpace(prompt); len(prompt) <= headBytes+tailBytes {
+		return prompt
+	}
+	head, tail := ends(prompt, headBytes, tailBytes)
+	head, _, _ = strings.Cut(head, "\n")
+	return head + " … " + tail[strings.LastIndex(tail, "\n")+1:]
 }
 
 func parseLesson(file string) (l lesson, err error) {

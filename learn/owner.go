@@ -41,7 +41,7 @@ func (l *Learner) Lessons() (string, error) {
 // write gives a lesson a person's "RULE" or "PROMPT => RULE".
 func (l *lesson) write(text string) error {
 	if when, rule, found := strings.Cut(text, " => "); found {
-		l.When, text = abridge(strings.TrimSpace(when)), rule
+		l.When, text = gist(when), rule
 	}
 	l.Rule, l.Status, l.Evidence = oneLine(text), given, ""
 	if err := cmp.Or(gate.CheckText(l.When+text), l.check()); err != nil {

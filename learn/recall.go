@@ -78,7 +78,7 @@ func (l *Learner) near(ctx context.Context, d *adblob.Descriptor, prompt string)
 	if _, err := l.embedNew(ctx); err != nil {
 		return nil, err
 	}
-	vectors, err := l.embedder.embed(ctx, abridge(prompt))
+	vectors, err := l.embedder.embed(ctx, gist(l.gate.Clean(prompt)))
 	if err != nil {
 		return nil, err
 	}

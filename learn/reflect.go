@@ -41,7 +41,7 @@ func (l *Learner) draw(ctx context.Context, setback store.Setback, insteadOf int
 	if err != nil {
 		return false, err
 	}
-	drawn := lesson{Status: onTrial, Turn: setback.N, Outside: outside, Failure: l.quote(setback.Failure), When: l.quote(prompt)}
+	drawn := lesson{Status: onTrial, Turn: setback.N, Outside: outside, Failure: abridge(l.gate.Clean(setback.Failure)), When: gist(l.gate.Clean(prompt))}
 	known, err := l.alike(ctx, near, drawn, func(l lesson) string { return l.Failure })
 	if err != nil {
 		return false, err
@@ -99,9 +99,6 @@ func (l *Learner) alike(ctx context.Context, near []store.Match, other lesson, p
 	}
 	return rows, err
 }
-
-// quote returns a prompt or a failure as a lesson keeps it.
-func (l *Learner) quote(text string) string { return abridge(l.gate.Clean(text)) }
 
 // countSeen also revives a lesson that had only gone unused, since it is needed again.
 func (l *Learner) countSeen(row store.Lesson) error {

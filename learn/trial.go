@@ -77,7 +77,7 @@ func (t *trial) conclude(title string, edits []repo.Edit) error {
 
 func (t *trial) run(ctx context.Context) error {
 	prompt, _, err := t.student.Recollect(t.Turn)
-	if fault.KindOf(err) == fault.NotFound || err == nil && t.quote(prompt) != t.When {
+	if fault.KindOf(err) == fault.NotFound || err == nil && gist(t.gate.Clean(prompt)) != t.When {
 		return nil // its trial is for the machine that has its turn
 	} else if err != nil {
 		return err
@@ -102,7 +102,7 @@ func (t *trial) similarGoodTurns(ctx context.Context) (turns []store.Turn, err e
 	}
 	var prompts []string
 	for _, turn := range all {
-		prompts = append(prompts, abridge(turn.Prompt))
+		prompts = append(prompts, gist(turn.Prompt))
 	}
 	similarities, err := t.embedder.similarities(ctx, t.subject(), prompts)
 	least, byTurn := threshold(t.student.Descriptor()), map[int]float64{}

@@ -149,7 +149,7 @@ type Match struct {
 }
 
 // shortlist is how many lessons are compared exactly. They are chosen by their vectors' signs, which are a 32nd of the bytes.
-const shortlist = 64
+const shortlist = 24
 
 // NearLessons returns those of any standing that pass a threshold, nearest first.
 func (s *Store) NearLessons(folder string, vector []float32, threshold float64) ([]Match, error) {

@@ -12,8 +12,8 @@ import (
 	"github.com/dshfs/dshfs/engine"
 )
 
-// embeddedTokens of a text are read: its two ends, where a prompt says what it wants. The time grows with them.
-const embeddedTokens = 96
+// embeddedTokens of a text are read, half at each end.
+const embeddedTokens = 128
 
 // embedder is the model of a child that only embeds.
 var embedder struct {
