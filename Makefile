@@ -7,7 +7,7 @@ SOURCES := $(shell find . -path ./bin -prune -o -name '*.go' -print -o -name '*.
 NVML ?= $(shell echo | $$(go env CC) -E -include stdlib.h - >/dev/null 2>&1 && echo yes)
 WITH_NVML = -tags nvml,netgo,osusergo -ldflags=-extldflags=-Wl,-z,lazy
 
-.PHONY: build run test lint fuzz bench gpu-kit gpu-check install uninstall
+.PHONY: build run test lint fuzz stress bench gpu-kit gpu-check install uninstall
 
 build: bin/dshfs
 
@@ -40,11 +40,16 @@ fuzz:
 	go test $(UNGUIDED) ./fs/ninep -run - -fuzz FuzzAddress -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./fs/ninep/link -run - -fuzz FuzzRecords -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 
+# make test has a short run of each, under the race detector.
+stress: build
+	go test -count 1 -timeout 2h -v ./cmd/dshfs -run 'TestCrashes|TestLoad|TestFaults' -stress $(ARGS)
+	$(MAKE) bench ARGS=scale
+
 lint:
 	go vet -tags nvml ./...
 	GOARCH=arm64 go vet ./engine/... ./gpu/...
 	go run $(LINTER) run --build-tags nvml
-	shellcheck --shell=bash .ci/run scripts/*.sh examples/log-service cmd/dshfs/testdata/*sh cmd/dshfs/testdata/acting/*.sh cmd/dshfs/testdata/gpu/*.sh cmd/dshfs/testdata/remote/*sh
+	shellcheck --shell=bash .ci/run scripts/*.sh examples/log-service cmd/dshfs/testdata/*sh cmd/dshfs/testdata/*/*sh
 	ruff check --no-cache .
 	mypy --strict --python-version 3.10 --cache-dir /dev/null gate/python/*.py
 

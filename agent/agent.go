@@ -39,9 +39,10 @@ type Agent struct {
 	table    *Table
 	learner  *learn.Learner
 	account  gate.Account
-	memory   atomic.Int64           // of its commands now
-	priority atomic.Int64           // its own, for those that it lends it to
-	group    atomic.Pointer[string] // its descriptor's
+	memory   atomic.Int64                  // of its commands now
+	stored   atomic.Pointer[[2]store.Used] // what was last written of its account and its budget
+	priority atomic.Int64                  // its own, for those that it lends it to
+	group    atomic.Pointer[string]        // its descriptor's
 
 	mu           sync.Mutex
 	descriptor   *adblob.Descriptor
@@ -68,6 +69,7 @@ func newAgent(t *Table, record store.Agent, d *adblob.Descriptor, budget *gate.A
 	a := &Agent{Actor: audit.Actor{ID: record.ID, Owner: record.Owner, Name: record.Name}, table: t, progress: record.Progress, seats: map[string]seat{}}
 	a.account.Budget = budget
 	a.account.SetUsed(record.Used)
+	a.stored.Store(new(a.used()))
 	a.adopt(d)
 	a.refresh()
 	a.learner = t.learning.Enrol(a.Actor, student{a})
@@ -122,10 +124,8 @@ func (a *Agent) transition() {
 		state = Terminated
 	}
 	if state != a.state && !a.closed {
+		a.table.census.move(a.state, state)
 		a.announce(audit.Fields{}.Text("STATE", string(state)))
-	}
-	if (state == Thinking) != (a.state == Thinking) {
-		a.table.thinking.count(state == Thinking)
 	}
 	a.state = state
 }
@@ -193,18 +193,22 @@ func (a *Agent) checkAlive() error {
 
 // write stores changes together with what the agent has used. It needs no lock.
 func (a *Agent) write(changes ...func(*store.Tx) error) error {
-	return a.table.write(func(tx *store.Tx) error {
-		used, _ := a.account.Balance()
-		err := tx.SetUsed(a.ID, used)
-		if budget := a.account.Budget; budget != nil {
-			used, _ = budget.Balance()
-			err = cmp.Or(err, tx.SetBudgetUsed(a.Owner, used))
+	var used [2]store.Used
+	err := a.table.write(func(tx *store.Tx) error {
+		used = a.used()
+		err := tx.SetUsed(a.ID, used[0])
+		if a.account.Budget != nil {
+			err = cmp.Or(err, tx.SetBudgetUsed(a.Owner, used[1]))
 		}
 		for _, change := range changes {
 			err = cmp.Or(err, change(tx))
 		}
 		return err
 	})
+	if err == nil {
+		a.stored.Store(&used)
+	}
+	return err
 }
 
 // save puts progress and any further changes on disk, and only then adopts it.
@@ -237,6 +241,9 @@ func (a *Agent) reload(d *adblob.Descriptor) error {
 func (a *Agent) close() []*Turn {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if !a.closed {
+		a.table.census.move(a.state, "")
+	}
 	a.closed = true
 	a.transition()
 	return slices.Clone(a.active)

@@ -42,29 +42,7 @@ type student struct{ *Agent }
 
 func (s student) Announce(fields audit.Fields) { s.announce(fields) }
 
-// thinkers counts the agents that are THINKING.
-type thinkers struct {
-	watched
-	agents int
-}
-
-func (t *thinkers) count(begins bool) {
-	t.change(func() {
-		if begins {
-			t.agents++
-		} else {
-			t.agents--
-		}
-	})
-}
-
-func (s student) AwaitIdle(ctx context.Context) {
-	thinking := &s.table.thinking
-	thinking.mu.Lock()
-	defer thinking.mu.Unlock()
-	for thinking.agents > 0 && thinking.await(ctx, true) == nil {
-	}
-}
+func (s student) AwaitIdle(ctx context.Context) { s.table.census.awaitIdle(ctx) }
 
 func (s student) Recollect(n int) (prompt, outside string, err error) {
 	turn, err := s.table.store.Turn(s.ID, n)

@@ -106,7 +106,7 @@ func (a *Agent) Rate(n int, outcome store.Outcome, why string) error {
 	if n = cmp.Or(n, a.progress.Turns); n == 0 {
 		return fault.New(fault.Invalid, "the agent has had no turn")
 	}
-	if err := cmp.Or(a.checkTurn(n), gate.CheckText(why)); err != nil {
+	if err := a.checkTurn(n); err != nil {
 		return err
 	}
 	turn, err := a.table.store.Turn(a.ID, n)

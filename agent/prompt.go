@@ -32,7 +32,7 @@ type Draft struct {
 func (a *Agent) NewDraft(user uint32) (*Draft, error) {
 	a.mu.Lock()
 	limits, err := gate.CheckThink(a.descriptor, &a.account, "")
-	if err = cmp.Or(a.checkAlive(), err); err == nil && len(a.active) >= MaxQueue {
+	if err = cmp.Or(a.checkAlive(), err, a.table.census.checkRoom(a.Owner)); err == nil && len(a.active) >= MaxQueue {
 		err = fault.New(fault.Busy, "the agent has %d turns waiting; try again when some have ended", len(a.active))
 	}
 	a.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/gate/sandbox"
+	"github.com/dshfs/dshfs/store"
 )
 
 // turnUsage is what counts against the limits of one turn.
@@ -33,6 +34,22 @@ type Resource struct {
 }
 
 func megabytes(bytes int64) int64 { return (bytes + 1<<20 - 1) >> 20 }
+
+// used returns the balances of the agent's account and of its owner's budget.
+func (a *Agent) used() (both [2]store.Used) {
+	if both[0], _ = a.account.Balance(); a.account.Budget != nil {
+		both[1], _ = a.account.Budget.Balance()
+	}
+	return both
+}
+
+// StoreQuota follows Quota, so that what has been shown to count against a limit doesn't go back in a crash.
+// Otherwise a think is paid for on disk only when it ends.
+func (a *Agent) StoreQuota() {
+	if _, quota := a.account.Balance(); (quota.Tokens > 0 || quota.NetworkBytes > 0 || a.account.Budget != nil) && *a.stored.Load() != a.used() {
+		_ = a.write() // the figures are still worth showing when the disk is full
+	}
+}
 
 // Quota returns what the agent has used. Where a limit is for each turn, that is by the turn that began last.
 func (a *Agent) Quota() []Resource {

@@ -28,7 +28,7 @@ type Table struct {
 	models   *model.Pool
 	gate     *gate.Gate
 	learning *learn.System
-	thinking thinkers
+	census   census
 	metrics  metrics
 	events   events
 	waits    waits
@@ -45,6 +45,7 @@ type Table struct {
 // Open brings back the stored agents, and goes on with the turns that had not ended.
 func Open(s *store.Store, models *model.Pool, g *gate.Gate, learning *learn.System, registry prometheus.Registerer) (*Table, error) {
 	t := &Table{store: s, models: models, gate: g, learning: learning, agents: map[string]*Agent{}, counts: map[uint32]int{}, budgets: map[uint32]*gate.Account{}}
+	t.census.states, t.census.waiting = map[State]int{}, map[uint32]backlog{}
 	t.metrics = newMetrics(t, registry)
 	if err := t.loadTunables(); err != nil {
 		return nil, err
@@ -110,16 +111,6 @@ func (t *Table) Agent(name string) *Agent {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return t.agents[name]
-}
-
-// Count returns how many agents are in a state.
-func (t *Table) Count(state State) (n int) {
-	for _, a := range t.Agents() {
-		if a.State() == state {
-			n++
-		}
-	}
-	return n
 }
 
 func (t *Table) maySee(user, owner uint32, group string) bool {

@@ -161,6 +161,7 @@ func (a *Agent) enqueue(record store.Turn) *Turn {
 	t.Trace.write(record.Trace)
 	t.phase, t.cancel, t.begin, t.done = Thinking, cancel, make(chan struct{}), make(chan struct{})
 	a.active = append(a.active, t)
+	a.table.census.queue(a.Owner, t, 1)
 	go func() {
 		defer close(t.done)
 		defer cancel(nil)
@@ -224,6 +225,7 @@ func (a *Agent) finish(w *work, record store.Turn, err error) {
 	}
 	a.table.metrics.turns.WithLabelValues(record.Status).Inc()
 	a.active = slices.DeleteFunc(a.active, func(other *Turn) bool { return other == t })
+	a.table.census.queue(a.Owner, t, -1)
 	a.transition()
 	t.setStatus(record)
 	t.Trace.end(lastEvent, nil)

@@ -166,7 +166,7 @@ func (w *work) turnField() audit.Fields {
 func (w *work) figures() string {
 	began := w.usage.began
 	text := fmt.Sprintf("context_tokens %d\ncached_tokens %d\noutput_tokens %d\nsteps %d\ncalls %d\nqueued_ms %d\n",
-		w.sum.ContextTokens, w.sum.Reused, w.sum.Written, w.usage.steps.Load(), w.callsMade(), began.Sub(w.turn.Created).Milliseconds())
+		w.sum.ContextTokens, w.sum.Reused, w.sum.Written, w.usage.steps.Load(), w.callsMade(), max(0, began.Sub(w.turn.Created).Milliseconds()))
 	if !w.sum.FirstToken.IsZero() {
 		text += fmt.Sprintf("first_token_ms %d\n", w.sum.FirstToken.Sub(began).Milliseconds())
 	}

@@ -34,12 +34,25 @@ func (r Record) Seal(hash, chain string) string {
 	return line + chainKey + link(chain, line) + "\n"
 }
 
+// Anchor returns the line that stands for an agent's pruned records, given the last of
+// them and the last of its owner's. It repeats their links, for the chains to go on from.
+func Anchor(agentsLast, ownersLast string) string {
+	e, _ := Parse(agentsLast)
+	hash, _ := Links(agentsLast)
+	_, chain := Links(ownersLast)
+	fields := Fields{}.Text("AD", e.Fields["AD"]).Text("SYSCALL", "prune").Text("STATUS", "SUCCESS").Text(anchorKey, "true").Text("AGENT", e.Fields["AGENT"]).Text("UID", e.Fields["UID"])
+	return "[" + e.Time.Format(TimeFormat) + "]" + string(fields) + hashKey + hash + chainKey + chain + "\n"
+}
+
+const anchorKey = "ANCHOR"
+
 // Verifier checks the lines of one file, from its first.
 type Verifier struct {
 	// OneAgent is for an agent's own file, which lacks the other links of its owner's chain.
 	OneAgent bool
 
 	hashes, chains map[string]string
+	begun          bool // by a record, after which an anchor has to agree with what came before
 }
 
 // Add returns an error if a line is not the one that followed those before it.
@@ -52,11 +65,15 @@ func (v *Verifier) Add(e Entry) error {
 	switch {
 	case !sealed:
 		return errors.New("it doesn't end in its hashes")
+	case e.Fields[anchorKey] != "":
+		if v.begun && (v.hashes[agent] != hash || !v.OneAgent && v.chains[owner] != chain) {
+			return errors.New("it stands for pruned records that are not those before it")
+		}
 	case link(v.hashes[agent], text) != hash:
 		return fmt.Errorf("it was changed, or the record of agent %.20q before it is missing or out of order", agent)
 	case !v.OneAgent && link(v.chains[owner], text+hashKey+hash) != chain:
 		return errors.New("a record of another agent before it is missing or out of order; if this is one agent's file, name the agent with --agent")
 	}
-	v.hashes[agent], v.chains[owner] = hash, chain
+	v.hashes[agent], v.chains[owner], v.begun = hash, chain, v.begun || e.Fields[anchorKey] == ""
 	return nil
 }

@@ -46,43 +46,45 @@ func (b *bench) recall(ctx context.Context) error {
 	return nil
 }
 
-// thresholds compares each family's lesson, as drawn from one prompt or as a rule alone, with every other prompt.
+// thresholds compares a lesson drawn from each prompt, or a rule alone, with the prompts about other subjects.
 func (b *bench) thresholds(vectors embed) {
+	type origin struct{ family, subject int }
 	var prompts []string
-	var familyOf []int
+	var origins []origin
 	for i, f := range families {
-		for n := 1; n < len(f.subjects); n++ {
-			prompts, familyOf = append(prompts, f.instance(n, n).prompt), append(familyOf, i)
+		for n := range len(f.subjects) * len(f.prompts) {
+			prompts, origins = append(prompts, f.instance(n/len(f.prompts), n).prompt), append(origins, origin{i, n / len(f.prompts)})
 		}
 	}
+	lessons := len(prompts)
 	for _, u := range unrelated {
-		prompts, familyOf = append(prompts, u.prompt), append(familyOf, -1)
+		prompts, origins = append(prompts, u.prompt), append(origins, origin{family: -1})
 	}
 	asked := vectors(prompts...)
 	for _, kind := range []string{"a prompt and its rule", "a rule alone"} {
 		var own, others []float64
-		for i, f := range families {
-			subject := f.rule
+		for l, from := range origins[:lessons] {
+			subject := families[from.family].rule
 			if kind != "a rule alone" {
-				subject = f.instance(0, 0).prompt + "\n" + f.rule
+				subject = prompts[l] + "\n" + subject
 			}
 			lesson := vectors(subject)[0]
-			for p := range asked {
-				if similarity := learn.Cosine(lesson, asked[p]); familyOf[p] == i {
-					own = append(own, similarity)
-				} else {
+			for p, to := range origins {
+				if similarity := learn.Cosine(lesson, asked[p]); to.family != from.family {
 					others = append(others, similarity)
+				} else if to != from {
+					own = append(own, similarity)
 				}
 			}
 		}
 		var shares []string
-		for _, threshold := range []float64{0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55} {
-			above := func(all []float64) int {
-				return len(slices.DeleteFunc(slices.Clone(all), func(similarity float64) bool { return similarity < threshold }))
+		for _, threshold := range []float64{0.2, 0.25, 0.3, 0.35, 0.4, 0.5} {
+			above := func(all []float64) float64 {
+				return 100 * float64(len(slices.DeleteFunc(slices.Clone(all), func(similarity float64) bool { return similarity < threshold }))) / float64(len(all))
 			}
-			shares = append(shares, fmt.Sprintf("%.2f: %d and %d", threshold, above(own), above(others)))
+			shares = append(shares, fmt.Sprintf("%.2f: %.1f%% and %.1f%%", threshold, above(own), above(others)))
 		}
-		b.report.row(fmt.Sprintf("found, of %d prompts of its family and %d others", len(own), len(others)), kind, "%s", strings.Join(shares, "; "))
+		b.report.row(fmt.Sprintf("found, of %d pairs in one family and %d others", len(own), len(others)), kind, "%s", strings.Join(shares, "; "))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -93,6 +94,7 @@ var (
 	quotedValue  = regexp.MustCompile(" `[^`]*`") // which may be the start of a secret
 	unknownField = regexp.MustCompile(`field (.*) not found in type \S+`)
 	variable     = regexp.MustCompile(`\$\{(\w+)\}`)
+	numberField  = regexp.MustCompile(`^([a-z_]*(tokens|seconds|mb|requests)|agents|priority)$`)
 	secretName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
@@ -103,10 +105,29 @@ func (f *File) read(data []byte) error {
 		message := unknownField.ReplaceAllString(quotedValue.ReplaceAllString(err.Error(), ""), "there is no field $1 here (names are case-sensitive)")
 		return adblob.SyntaxError(errors.New(strings.Join(strings.Fields(strings.TrimPrefix(message, "yaml: unmarshal errors:")), " ")))
 	}
+	if err := refuseFractions(data); err != nil {
+		return err
+	}
 	if rest := new(any); decoder.Decode(rest) == nil && *rest != nil {
 		return errors.New("a second document begins; remove the --- before it")
 	}
 	return cmp.Or(f.checkSecrets(), f.checkServers(), f.checkModels(), f.checkUsers(), f.checkLearning())
+}
+
+// refuseFractions finds the numbers that the library has cut short, such as a budget of 0.5, which would be none.
+func refuseFractions(data []byte) error {
+	var root yaml.Node
+	_ = yaml.Unmarshal(data, &root)
+	for nodes := []*yaml.Node{&root}; len(nodes) > 0; nodes = append(nodes[1:], nodes[0].Content...) {
+		for pair := range slices.Chunk(nodes[0].Content, 2) {
+			if len(pair) == 2 && pair[1].Tag == "!!float" && numberField.MatchString(pair[0].Value) {
+				if _, whole := adblob.ParseInteger(pair[1].Value); !whole {
+					return fmt.Errorf("line %d: %s must be a whole number", pair[1].Line, pair[0].Value)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // expand replaces each ${NAME} by that secret, or else by that variable of the environment.

@@ -19,7 +19,7 @@ import (
 )
 
 func (d *Daemon) startMetrics() error {
-	d.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), prometheus.CollectorFunc(d.collectEngines), prometheus.CollectorFunc(collectGPUs))
+	d.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector(), prometheus.CollectorFunc(d.collectEngines), prometheus.CollectorFunc(collectGPUs))
 	if d.config.Metrics == "" {
 		return nil
 	}

@@ -27,7 +27,7 @@ func (d *Daemon) status() string {
 		line("metrics", d.exporter.Addr)
 	}
 	line("gpus", gpuStatus())
-	line("agents", len(d.Agents.Agents()))
+	line("agents", d.Agents.Count())
 	line("thinking", d.Agents.Count(agent.Thinking))
 	line("waiting_io", d.Agents.Count(agent.WaitingIO))
 	line("approvals", len(d.gate.Approvals.Waiting()))

@@ -7,13 +7,13 @@ import (
 	"github.com/dshfs/dshfs/gate"
 )
 
-func (t *tree) approvalIDs(user uint32) (ids []string) {
+func (t *tree) approvalIDs(user uint32) (ids []string, _ error) {
 	for _, a := range t.approvals.Waiting() {
 		if a.MayDecide(user) {
 			ids = append(ids, a.ID)
 		}
 	}
-	return ids
+	return ids, nil
 }
 
 func (t *tree) approvalDir(user uint32, id string) (*Node, error) {

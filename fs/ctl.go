@@ -36,6 +36,7 @@ var verbs = []verb{
 	{"fork", "NAME", "make a copy that shares the cache", anyone, (*agent.Agent).Fork},
 	{"priority", "N", "-10 to 10; higher goes first", owner, numbered("priority", agent.PriorityRange, (*agent.Agent).SetPriority)},
 	{"quantum", "NS", "the longest step of the engine while it runs", owner, numbered("quantum", agent.QuantumRange, (*agent.Agent).SetQuantum)},
+	{"prune", "N", "delete the turns up to N; read export first to keep them", owner, numbered("prune", turnNumbers, (*agent.Agent).Prune)},
 	{"good", "[N]", "turn N, or the newest, went well", owner, rating("good", store.Good)},
 	{"bad", "[N] [WHY]", "it didn't; learn from that", owner, rating("bad", store.Bad)},
 	{"propose", "", "draft an addition to the system prompt from proven lessons", owner, bare(func(a *agent.Agent) error { return a.Learner().Propose() })},

@@ -22,6 +22,12 @@ func (readFunc) Pending() bool { return false }
 func (readFunc) Check() error  { return nil }
 func (readFunc) Commit() error { return nil }
 
+// A snapshot is a handle that keeps so many bytes in memory.
+type snapshot struct {
+	readFunc
+	bytes int64
+}
+
 // streamFile reads the stream that was current when it was opened.
 func streamFile(name string, current func(user uint32) (*agent.Stream, error)) *Node {
 	return &Node{
@@ -42,7 +48,8 @@ func streamFile(name string, current func(user uint32) (*agent.Stream, error)) *
 			if err != nil {
 				return nil, err
 			}
-			return readFunc(stream.Read), nil
+			bytes, _ := stream.Size()
+			return snapshot{stream.Read, bytes}, nil
 		},
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/gate"
 )
 
 const maxLine = 4096
@@ -43,6 +44,9 @@ func (h *linesHandle) Write(p []byte) error {
 		}
 		if line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")); line == "" || line[0] == '#' {
 			continue
+		}
+		if gate.CheckText(line) != nil {
+			return h.note(fault.New(fault.Invalid, "the line is not UTF-8 text; if it is text in another encoding, convert it with iconv -t UTF-8"))
 		}
 		if err := h.note(h.act(line)); err != nil {
 			return err

@@ -124,14 +124,15 @@ func dir(name string, children ...*Node) *Node {
 }
 
 // dirOfDirs returns a directory whose children come and go.
-func dirOfDirs(name string, names func(user uint32) []string, child func(user uint32, name string) (*Node, error)) *Node {
+func dirOfDirs(name string, names func(user uint32) ([]string, error), child func(user uint32, name string) (*Node, error)) *Node {
 	return &Node{
 		Name: name, Mode: fs.ModeDir | 0o700, child: child,
 		list: func(user uint32) (entries []Entry, _ error) {
-			for _, name := range names(user) {
+			all, err := names(user)
+			for _, name := range all {
 				entries = append(entries, Entry{name, true})
 			}
-			return entries, nil
+			return entries, err
 		},
 	}
 }

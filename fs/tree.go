@@ -17,9 +17,9 @@ import (
 var readme string
 
 type tree struct {
-	agents     *agent.Table
-	approvals  *gate.Approvals
-	lastErrors sync.Map // by user
+	agents               *agent.Table
+	approvals            *gate.Approvals
+	lastErrors, holdings sync.Map // by user
 }
 
 // New returns the root of the tree. status and metrics give the text of the files of those names.
@@ -28,6 +28,7 @@ func New(agents *agent.Table, g *gate.Gate, status, metrics func() string, gpus 
 	root := fixed(dir("",
 		fixed(constantFile("README", readme)),
 		fixed(t.loadFile()),
+		t.rootCtl(),
 		errorFile(t.lastError),
 		textFile("status", status),
 		textFile("metrics", metrics),
@@ -39,7 +40,7 @@ func New(agents *agent.Table, g *gate.Gate, status, metrics func() string, gpus 
 		fixed(dirOfDirs("agents", t.agentNames, t.agentDir)),
 	))
 	root.Shared = g.AdmitsOthers()
-	return guarded(root, nil, g.Admits)
+	return guarded(limited(root, &t.holdings, t.note), nil, g.Admits)
 }
 
 func visibleAudit(user uint32) store.View {
@@ -77,11 +78,12 @@ func (t *tree) agentDir(user uint32, name string) (*Node, error) {
 		textFile("id", func() string { return audit.FormatID(a.ID) + "\n" }),
 		textFile("descriptor", func() string { return string(a.Descriptor().YAML()) }),
 		errorFile(func(uint32) error { return a.LastError() }),
+		exportFile(a),
 		lessonsFile(a),
 		fallibleFile("learned", a.Learner().History),
 		fallibleFile("instructions", func() (string, error) { return instructions(a) }),
-		dirOfDirs("tools", func(uint32) []string { return a.Learner().ToolNames() }, func(_ uint32, name string) (*Node, error) { return toolDir(a, name) }),
-		dirOfDirs("turns", func(uint32) []string { return turnNames(a) }, func(_ uint32, name string) (*Node, error) { return turnDir(a, name) }),
+		dirOfDirs("tools", func(uint32) ([]string, error) { return a.Learner().ToolNames() }, func(_ uint32, name string) (*Node, error) { return toolDir(a, name) }),
+		dirOfDirs("turns", func(uint32) ([]string, error) { return turnNames(a) }, func(_ uint32, name string) (*Node, error) { return turnDir(a, name) }),
 	)
 	n.remove = func(user uint32) error {
 		if err := checkOwner(a, user, "rmdir"); err != nil {
@@ -97,13 +99,14 @@ func turnDir(a *agent.Agent, name string) (*Node, error) {
 	if err != nil || strconv.Itoa(number) != name {
 		return nil, errNotFound
 	}
-	turn, err := a.Turn(number)
+	this := func() (*agent.Turn, error) { return a.Turn(number) } // at each use, since a transport keeps nodes for long
+	turn, err := this()
 	if err != nil {
 		return nil, err
 	}
-	this := func() (*agent.Turn, error) { return turn, nil }
-	prompt := constantFile("prompt", turn.Prompt+"\n")
-	n := dir(name, prompt, outputFile(this), textFile("status", turn.Status), traceFile(this))
+	prompt := turnStream("prompt", this, func(t *agent.Turn) *agent.Stream { return agent.EndedStream(t.Prompt+"\n", nil) })
+	status := turnStream("status", this, func(t *agent.Turn) *agent.Stream { return agent.EndedStream(t.Status(), nil) })
+	n := dir(name, prompt, outputFile(this), status, traceFile(this))
 	n.Modified, prompt.Modified = turn.Created, turn.Created
 	return n, nil
 }
@@ -126,23 +129,25 @@ func turnStream(name string, turn func() (*agent.Turn, error), stream func(*agen
 	})
 }
 
-func (t *tree) agentNames(user uint32) (names []string) {
+func (t *tree) agentNames(user uint32) (names []string, _ error) {
 	for _, a := range t.agents.Agents() {
 		if a.SharedWith(user) {
 			names = append(names, a.Name)
 		}
 	}
-	return names
+	return names, nil
 }
 
-func turnNames(a *agent.Agent) (names []string) {
-	for n := range a.Turns() {
-		names = append(names, strconv.Itoa(n+1))
+func turnNames(a *agent.Agent) (names []string, err error) {
+	first, err := a.FirstTurn()
+	for n, last := max(1, first), a.Turns(); n <= last; n++ {
+		names = append(names, strconv.Itoa(n))
 	}
-	return names
+	return names, err
 }
 
 func quota(a *agent.Agent) string {
+	defer a.StoreQuota()
 	var text strings.Builder
 	for _, r := range a.Quota() {
 		limit := "none"

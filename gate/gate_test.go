@@ -36,6 +36,20 @@ func TestChecksComeInOrder(t *testing.T) {
 	}
 }
 
+func TestAClockThatWasSetBackDoesNotHoldAQuota(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var a Account
+		a.SetQuota(Quota{Tokens: 1, Period: time.Hour})
+		a.SetUsed(store.Used{Tokens: 1, Since: time.Now().AddDate(10, 0, 0).UnixNano()})
+		if a.Check() == nil {
+			t.Error("the jump gave back what was used")
+		}
+		if time.Sleep(time.Hour); a.Check() != nil {
+			t.Error("the period did not end")
+		}
+	})
+}
+
 func TestQuotaStartsAgainEachPeriod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var a Account

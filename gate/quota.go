@@ -61,6 +61,8 @@ func (a *Account) roll() {
 	if period := int64(a.quota.Period); period > 0 {
 		if age := time.Now().UnixNano() - a.used.Since; age >= period {
 			a.used = store.Used{Since: a.used.Since + age - age%period}
+		} else if age < 0 { // the clock was set back, and the period must not last until it has caught up
+			a.used.Since += age
 		}
 	}
 }

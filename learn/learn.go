@@ -27,6 +27,8 @@ import (
 	"github.com/dshfs/dshfs/store"
 )
 
+const repoName = "learned.git"
+
 // mostStudying is how many agents reflect or replay at once.
 const mostStudying = 16
 
@@ -57,16 +59,21 @@ type System struct {
 // Open reads the repository in a state folder, if there is one. Nothing happens by itself until Start.
 func Open(state string, c config.Learning, db *store.Store, g *gate.Gate, load func(context.Context) (Embedder, error)) (*System, error) {
 	s := &System{
-		store: db, gate: g, config: c, repo: repo.Repo{Dir: filepath.Join(state, "learned.git"), Remote: c.Remote},
+		store: db, gate: g, config: c, repo: repo.Repo{Dir: filepath.Join(state, repoName), Remote: c.Remote},
 		desks: make(chan struct{}, mostStudying), shareSoon: make(chan struct{}, 1), proposals: map[string]*proposal{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.embedder = &lazyEmbedder{system: s, load: load}
 	if err := s.open(); err != nil {
 		s.stop()
-		return nil, fmt.Errorf("reading what was learned, in %s: %w", s.repo.Dir, err)
+		return nil, fmt.Errorf("reading what was learned, in %s: %w; if git fsck finds it damaged, put a backup in its place or move it away", s.repo.Dir, err)
 	}
 	return s, nil
+}
+
+// Backup copies the repository of a state folder, if it has one, into another.
+func Backup(ctx context.Context, from, to string) error {
+	return repo.Repo{Dir: filepath.Join(from, repoName)}.CopyTo(ctx, repo.Repo{Dir: filepath.Join(to, repoName)})
 }
 
 func (s *System) open() (err error) {

@@ -44,7 +44,7 @@ func (l *lesson) write(text string) error {
 		l.When, text = gist(when), rule
 	}
 	l.Rule, l.Status, l.Evidence = oneLine(text), given, ""
-	if err := cmp.Or(gate.CheckText(l.When+text), l.check()); err != nil {
+	if err := l.check(); err != nil {
 		return fault.New(fault.Invalid, "%v", err)
 	}
 	return nil

@@ -11,9 +11,9 @@ import (
 	"github.com/dshfs/dshfs/store"
 )
 
-// The similarities are for all-MiniLM-L6-v2; docs/learning.md says how they were chosen.
+// The similarities are for all-MiniLM-L6-v2; docs/performance.md says how they were chosen.
 const (
-	DefaultThreshold = 0.35
+	DefaultThreshold = 0.3
 	sameMeaning      = 0.85
 
 	mostInjected   = 3

@@ -26,12 +26,13 @@ func Question(failure string, tried []string) string {
 }
 
 func (l *Learner) study(ctx context.Context, setback store.Setback) error {
-	_, err := l.draw(ctx, setback, 0)
+	_, err := l.draw(ctx, setback, nil)
 	return err
 }
 
-// draw learns from a setback, unless a lesson other than the one with that key already speaks of it. It reports whether it did.
-func (l *Learner) draw(ctx context.Context, setback store.Setback, insteadOf int64) (bool, error) {
+// draw learns from a setback, unless a lesson already speaks of it, and reports whether it did.
+// After a trial that has failed, it takes only a wording that mends the turn.
+func (l *Learner) draw(ctx context.Context, setback store.Setback, failed *trial) (bool, error) {
 	d := l.student.Descriptor()
 	prompt, outside, err := l.student.Recollect(setback.N)
 	if err != nil {
@@ -48,7 +49,7 @@ func (l *Learner) draw(ctx context.Context, setback store.Setback, insteadOf int
 	}
 	tried, attempts := []string(nil), 0
 	for _, row := range known {
-		if row.Standing != store.Gone && row.Key != insteadOf {
+		if row.Standing != store.Gone && !failed.wouldReplace(row) {
 			return false, l.countSeen(row)
 		}
 		drawn.Outside = cmp.Or(drawn.Outside, read(row).Outside) // since the question quotes it
@@ -64,18 +65,35 @@ func (l *Learner) draw(ctx context.Context, setback store.Setback, insteadOf int
 	if err != nil {
 		return false, err
 	}
-	drawn.Rule = firstLine(answer)
-	if err := drawn.check(); err != nil {
-		return false, fault.New(fault.Invalid, "the reflection on turn %d: %v", setback.N, err)
+	wordings := []string{firstLine(answer)}
+	if failed != nil && failed.useless { // a small model repeats itself, and leaves out just what the error was about
+		wordings = append(wordings, fmt.Sprintf("%s Otherwise: %s", failed.Rule, oneLine(drawn.Failure)))
 	}
-	if known, err = l.alike(ctx, near, drawn, func(l lesson) string { return l.Rule }); err != nil {
-		return false, err
+	for _, drawn.Rule = range wordings {
+		if fit, err := l.isFit(ctx, near, drawn, failed); err != nil {
+			return false, err
+		} else if fit {
+			return true, l.keep(drawn, drawn.Outside != "" || d.Learning().Approve)
+		}
 	}
+	return false, nil
+}
+
+func (l *Learner) isFit(ctx context.Context, near []store.Match, drawn lesson, failed *trial) (bool, error) {
+	if err := drawn.check(); err != nil && failed == nil {
+		return false, fault.New(fault.Invalid, "the reflection on turn %d: %v", drawn.Turn, err)
+	} else if err != nil {
+		return false, nil
+	}
+	known, err := l.alike(ctx, near, drawn, func(l lesson) string { return l.Rule })
 	// A rewording is bound to mean much the same as the rule that it is to replace.
-	if i := slices.IndexFunc(known, func(row store.Lesson) bool { return row.Key != insteadOf || read(row).Rule == drawn.Rule }); i >= 0 {
+	if i := slices.IndexFunc(known, func(row store.Lesson) bool { return !failed.wouldReplace(row) || read(row).Rule == drawn.Rule }); i >= 0 {
 		return false, l.countSeen(known[i])
 	}
-	return true, l.keep(drawn, drawn.Outside != "" || d.Learning().Approve)
+	if err != nil || failed == nil || drawn.Outside != "" { // what awaits approval is not replayed
+		return err == nil, err
+	}
+	return failed.isMendedBy(ctx, drawn)
 }
 
 func firstLine(answer string) string {

@@ -140,12 +140,12 @@ func (l *Learner) CountCall(name string, failure error) error {
 }
 
 // ToolNames returns them all, retired ones too.
-func (l *Learner) ToolNames() []string {
+func (l *Learner) ToolNames() ([]string, error) {
 	s, err := l.openShelf()
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	return slices.Sorted(maps.Keys(s.tools))
+	return slices.Sorted(maps.Keys(s.tools)), nil
 }
 
 // A ToolView is a tool as the tree shows it.

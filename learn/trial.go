@@ -35,16 +35,14 @@ func (l *Learner) try(ctx context.Context, row store.Lesson) error {
 	}
 	t.Evidence = strings.Join(t.findings, "; ")
 	harms, reworded := t.broke > 0 && t.broke >= t.mended, false
-	insteadOf := row.Key
 	if harms {
 		if err := t.conclude(dropTitle+"%s, which does harm", nil); err != nil {
 			return err
 		}
-		insteadOf = 0 // so that other words for the same won't do
 	}
 	if (harms || t.useless) && t.Outside == "" { // what a person has approved is not reworded
 		var err error
-		if reworded, err = l.draw(ctx, store.Setback{N: t.Turn, Failure: t.Failure}, insteadOf); err != nil && fault.KindOf(err) != fault.Invalid {
+		if reworded, err = l.draw(ctx, store.Setback{N: t.Turn, Failure: t.Failure}, t); err != nil && !errors.Is(err, ErrInconclusive) {
 			return err
 		}
 	}
@@ -57,6 +55,30 @@ func (l *Learner) try(ctx context.Context, row store.Lesson) error {
 		t.Status = proven
 	}
 	return t.conclude(trialTitle+"%s: "+t.Status, t.at(row.Path))
+}
+
+// wouldReplace is false once a lesson has been dropped, so that other words for a harmful one won't do. t may be nil.
+func (t *trial) wouldReplace(row store.Lesson) bool {
+	return t != nil && row.Key == t.row.Key && row.Standing == store.InForce
+}
+
+func (t *trial) isMendedBy(ctx context.Context, other lesson) (bool, error) {
+	others, err := t.otherRules(ctx, other.When)
+	if err != nil {
+		return false, err
+	}
+	failure, err := t.replayWith(ctx, t.Turn, other.Rule, others)
+	return failure == "" && err == nil, err
+}
+
+// otherRules returns those that a prompt would be given now, beside the one on trial.
+func (t *trial) otherRules(ctx context.Context, prompt string) ([]string, error) {
+	used, err := t.Recall(ctx, t.student.Descriptor(), prompt)
+	return Rules(slices.DeleteFunc(used, func(u Used) bool { return u.ID == t.row.ID })), err
+}
+
+func (t *trial) replayWith(ctx context.Context, n int, rule string, others []string) (failure string, err error) {
+	return t.student.Replay(ctx, n, t.row.ID, append([]string{rule}, others[:min(len(others), mostInjected-1)]...))
 }
 
 // How the titles of a trial's commits begin. The first kind changes no rule.
@@ -115,14 +137,13 @@ func (t *trial) similarGoodTurns(ctx context.Context) (turns []store.Turn, err e
 	return turns[:min(goodTurnsReplayed, len(turns))], err
 }
 
-// compare replays one turn. Both ways have the other lessons that it would be given now.
+// compare replays one turn with and without the lesson.
 func (t *trial) compare(ctx context.Context, turn store.Turn) (finding string, err error) {
-	used, err := t.Recall(ctx, t.student.Descriptor(), turn.Prompt)
+	others, err := t.otherRules(ctx, turn.Prompt)
 	if err != nil {
 		return "", err
 	}
-	others := Rules(slices.DeleteFunc(used, func(u Used) bool { return u.ID == t.row.ID }))
-	with, err := t.student.Replay(ctx, turn.N, t.row.ID, append([]string{t.Rule}, others[:min(len(others), mostInjected-1)]...))
+	with, err := t.replayWith(ctx, turn.N, t.Rule, others)
 	if err != nil || with == "" && turn.N != t.Turn { // a good turn can only show harm
 		return "still passes with it", err
 	}

@@ -61,22 +61,44 @@ func (t *Tx) seal(r audit.Record) error {
 		tails[i] = tail{tails[i].end + int64(len(line)), line}
 		t.store.tails[v] = tails[i]
 	}
-	return t.exec("INSERT INTO audit (ends_at, agent, agent_ends_at, owner, owner_ends_at, line) VALUES (?, ?, ?, ?, ?, ?)",
-		tails[0].end, r.ID, tails[1].end, r.Owner, tails[2].end, line)
+	return t.insertAudit(tails[0].end, r.ID, tails[1].end, r.Owner, tails[2].end, line)
+}
+
+func (t *Tx) insertAudit(end int64, agent uint32, agentEnd int64, owner uint32, ownerEnd int64, line string) error {
+	return t.exec("INSERT INTO audit (ends_at, agent, agent_ends_at, owner, owner_ends_at, line) VALUES (?, ?, ?, ?, ?, ?)", end, agent, agentEnd, owner, ownerEnd, line)
+}
+
+// start returns where a view's first line begins, which is not 0 once it has been pruned.
+func (s *Store) start(v View) (int64, error) {
+	first, err := query(s, (*tail).columns, v.lines()+" ORDER BY "+v.endsAt+" LIMIT 1", v.id)
+	return cmp.Or(first...).end - int64(len(cmp.Or(first...).line)), err
 }
 
 // AuditSize returns the bytes of a view.
 func (s *Store) AuditSize(v View) (int64, error) {
+	s.pruning.RLock()
+	defer s.pruning.RUnlock()
+	start, startErr := s.start(v)
 	tails, err := query(s, (*tail).columns, v.last(), v.id)
-	return cmp.Or(tails...).end, err
+	return cmp.Or(tails...).end - start, cmp.Or(startErr, err)
 }
 
 // ReadAudit reads a view as if it were a file.
 func (s *Store) ReadAudit(v View, p []byte, offset int64) (n int, err error) {
+	s.pruning.RLock()
+	defer s.pruning.RUnlock()
+	start, err := s.start(v)
+	if offset += start; err != nil {
+		return 0, err
+	}
 	rows, err := query(s, (*tail).columns, v.lines()+strings.ReplaceAll(" AND END > ?2 AND END <= coalesce("+
 		"(SELECT min(END) FROM audit WHERE "+v.where+" AND END >= ?3), ?3) ORDER BY END", "END", v.endsAt), v.id, offset, offset+int64(len(p)))
 	for _, r := range rows {
-		n += copy(p[n:], r.line[len(r.line)-int(r.end-offset)+n:])
+		skip := int64(len(r.line)) - (r.end - offset) + int64(n)
+		if skip < 0 || skip > int64(len(r.line)) {
+			return n, errors.New("the audit is damaged: a record is missing or has changed its length")
+		}
+		n += copy(p[n:], r.line[skip:])
 	}
 	return n, err
 }

@@ -40,7 +40,7 @@ func (l *Lesson) columns() []any {
 // PutLesson stores a file. With the same subject it keeps its vector, and with the same standing too, its confidence.
 func (t *Tx) PutLesson(l Lesson) error {
 	return t.exec(`INSERT INTO lessons (folder, id, path, file, subject, standing, untried, confidence, since) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 1, ?8)
-		ON CONFLICT DO UPDATE SET path = ?3, file = ?4, subject = ?5, standing = ?6, untried = ?7, vector = iif(subject = ?5, vector, NULL),
+		ON CONFLICT DO UPDATE SET path = ?3, file = ?4, subject = ?5, standing = ?6, untried = ?7, seen = iif(?6 = 'gone', 1, seen), vector = iif(subject = ?5, vector, NULL),
 			confidence = iif((subject, standing) = (?5, ?6), confidence, 1), since = iif((subject, standing) = (?5, ?6), since, ?8)`,
 		l.Folder, l.ID, l.Path, l.File, l.Subject, l.Standing, l.Untried, time.Now().Unix())
 }

@@ -141,6 +141,17 @@ func (s *Store) Turn(agent uint32, n int) (Turn, error) {
 	return turns[0], nil
 }
 
+// Turns returns the first few of an agent's turns after one number and up to another.
+func (s *Store) Turns(agent uint32, after, last, most int) ([]Turn, error) {
+	return query(s, (*Turn).columns, "SELECT "+turnColumns+" FROM turns WHERE agent = ? AND n > ? AND n <= ? ORDER BY n LIMIT ?", agent, after, last, most)
+}
+
+// FirstTurn returns the number of an agent's oldest, or 0.
+func (s *Store) FirstTurn(agent uint32) (int, error) {
+	first, err := query(s, oneColumn[int], "SELECT n FROM turns WHERE agent = ? ORDER BY n LIMIT 1", agent)
+	return cmp.Or(first...), err
+}
+
 // QueuedTurns returns an agent's turns that have not ended, oldest first.
 func (s *Store) QueuedTurns(agent uint32) ([]Turn, error) {
 	return query(s, (*Turn).columns, "SELECT "+turnColumns+" FROM turns INDEXED BY queued_turns WHERE agent = ? AND status = 'queued' ORDER BY n", agent)

@@ -13,9 +13,13 @@ import (
 	"syscall"
 	"time"
 
-	_ "modernc.org/sqlite"     // the driver
-	_ "modernc.org/sqlite/vec" // its search of vectors
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+	_ "modernc.org/sqlite/vec" // SQLite's search of vectors
 )
+
+// FileName is the database's, in the state folder.
+const FileName = "dshfs.db"
 
 // Store is an open state folder.
 type Store struct {
@@ -23,6 +27,7 @@ type Store struct {
 	lock       *os.File
 	statements sync.Map      // by their text
 	tails      map[View]tail // only for whoever commits
+	pruning    sync.RWMutex  // so that a reader of the audit sees it before or after
 	writes     chan write
 	closing    chan struct{}
 	closed     chan struct{}
@@ -45,9 +50,9 @@ func Open(dir string, options Options) (s *Store, err error) {
 	if s.lock, err = lockFolder(dir); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dir, "dshfs.db")
+	path := filepath.Join(dir, FileName)
 	if err := s.open(path, options); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), s.lock.Close())
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, explain(err)), s.lock.Close())
 	}
 	go s.commitWrites()
 	return s, nil
@@ -70,6 +75,25 @@ func lockFolder(dir string) (*os.File, error) {
 	return nil, errors.Join(fmt.Errorf("another dshfs is using %s; unmount it, or name another folder with --state", dir), folder.Close())
 }
 
+func address(path string, pragmas ...string) string {
+	query := url.Values{"_pragma": append(pragmas, "busy_timeout(10000)")}
+	return (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: query.Encode()}).String()
+}
+
+// explain adds the remedy to an error of SQLite's.
+func explain(err error) error {
+	const primaryCode = 0xff
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch e.Code() & primaryCode {
+		case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
+			return fmt.Errorf("%w; the database is damaged: mount a backup, or save what can be read with sqlite3's .recover", err)
+		case codes.SQLITE_FULL, codes.SQLITE_IOERR:
+			return fmt.Errorf("%w; see that the state folder's disk has room and works, and try again", err)
+		}
+	}
+	return err
+}
+
 func (s *Store) open(path string, options Options) error {
 	// SQLite would make the file readable by all, and the folder may be one that others can enter.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
@@ -81,8 +105,7 @@ func (s *Store) open(path string, options Options) error {
 	if options.NoSync {
 		synchronous = "synchronous(OFF)"
 	}
-	query := url.Values{"_pragma": {"busy_timeout(10000)", synchronous}}
-	if s.db, err = sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: query.Encode()}).String()); err != nil {
+	if s.db, err = sql.Open("sqlite", address(path, synchronous)); err != nil {
 		return err
 	}
 	s.db.SetMaxOpenConns(4)
@@ -105,7 +128,7 @@ func (s *Store) Write(change func(*Tx) error) error {
 	w := write{change, make(chan error, 1)}
 	select {
 	case s.writes <- w:
-		return <-w.done
+		return explain(<-w.done)
 	case <-s.closing:
 		return errors.New("the daemon is stopping")
 	}
@@ -192,9 +215,10 @@ func oneColumn[T any](v *T) []any { return []any{v} }
 func query[T any](s *Store, columns func(*T) []any, text string, args ...any) ([]T, error) {
 	statement, err := s.prepared(text)
 	if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
-	return scan(statement, columns, args)
+	values, err := scan(statement, columns, args)
+	return values, explain(err)
 }
 
 // queryIn is query within a change.

@@ -22,11 +22,13 @@ type auditCommand struct {
 	Verify  bool          `help:"Check the hash chains, and print only the outcome."`
 	JSON    bool          `help:"Write JSON lines with the field names of the Elastic Common Schema."`
 	Bulk    bool          `help:"The same, each after an action for Elasticsearch's /INDEX/_bulk."`
+	Prune   string        `type:"existingfile" placeholder:"COPY" help:"Delete the records that this copy of the audit's start has."`
 	Agent   string        `placeholder:"NAME|ID" group:"Filters"`
 	Syscall string        `placeholder:"NAME" group:"Filters"`
 	Status  string        `enum:",success,failure,SUCCESS,FAILURE" default:"" placeholder:"success|failure" group:"Filters"`
 	Reason  string        `placeholder:"WORD" group:"Filters" help:"Such as NOT_GRANTED."`
 	Since   time.Duration `placeholder:"1h" group:"Filters" help:"Only records that are younger."`
+	Before  time.Duration `placeholder:"720h" group:"Filters" help:"Stop at the first record that is younger."`
 }
 
 func (c *auditCommand) Run(ctx context.Context) error {
@@ -35,6 +37,9 @@ func (c *auditCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer file.Close()
+	if c.Prune != "" {
+		return pruneAudit(ctx, file, c.Prune)
+	}
 	_, statErr := os.Stat(filepath.Join(filepath.Dir(file.Name()), "turns"))
 	verifier := audit.Verifier{OneAgent: c.Agent != "" || statErr == nil}
 	out, since := bufio.NewWriter(os.Stdout), time.Now().Add(-c.Since)
@@ -42,11 +47,15 @@ func (c *auditCommand) Run(ctx context.Context) error {
 
 	var last audit.Entry
 	records := 0
-	err = eachLine(ctx, file, c.Follow, out.Flush, func(line string) (err error) {
-		if last, err = audit.Parse(line); err != nil {
+	err = eachLine(ctx, file, c.Follow, out.Flush, func(line string) error {
+		entry, err := audit.Parse(line)
+		if err != nil {
 			return err
 		}
-		if records++; c.Verify {
+		if c.Before != 0 && time.Since(entry.Time) < c.Before {
+			return io.EOF
+		}
+		if last, records = entry, records+1; c.Verify {
 			return verifier.Add(last)
 		}
 		if !c.wants(last.Fields) || c.Since != 0 && last.Time.Before(since) {
@@ -54,7 +63,7 @@ func (c *auditCommand) Run(ctx context.Context) error {
 		}
 		return c.print(out, last)
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", file.Name(), err)
 	}
 	if c.Verify && records == 0 {

@@ -55,13 +55,12 @@ func background(ctx context.Context, state, logName string, args []string, overr
 // tellParent tells the parent, if there is one, the first thing that it is given.
 var tellParent = func(error) {}
 
-// findParent keeps the parent's descriptor and variable from the daemon's own children.
+// findParent keeps the parent's variable from the daemon's own children.
 func findParent() {
 	if os.Getenv(readyVariable) == "" {
 		return
 	}
 	_ = os.Unsetenv(readyVariable)
-	syscall.CloseOnExec(3)
 	parent := os.NewFile(3, "parent")
 	tellParent = func(err error) {
 		word := readyWord

@@ -16,6 +16,7 @@ import (
 	"github.com/dshfs/dshfs/daemon"
 	"github.com/dshfs/dshfs/engine/install"
 	"github.com/dshfs/dshfs/engine/llama"
+	"github.com/dshfs/dshfs/gate/files"
 	"github.com/dshfs/dshfs/gate/sandbox"
 )
 
@@ -25,7 +26,8 @@ type commands struct {
 	Attach attachCommand `cmd:"" help:"Mount another host's tree at DIR, until umount DIR."`
 	Token  tokenCommand  `cmd:"" help:"Manage who may come in over TCP."`
 	Adgen  adgenCommand  `cmd:"" help:"Compile, check or decode an agent's descriptor."`
-	Audit  auditCommand  `cmd:"" help:"Show, follow, verify or export audit records."`
+	Audit  auditCommand  `cmd:"" help:"Show, follow, verify, export or prune audit records."`
+	Backup backupCommand `cmd:"" help:"Copy the state folder, also while a daemon is using it."`
 	Setup  setupCommand  `cmd:"" help:"Get the engine, llama.cpp, and print its folder."`
 	Pull   pullCommand   `cmd:"" help:"Get a model from Hugging Face, and print its file."`
 }
@@ -33,6 +35,7 @@ type commands struct {
 func main() {
 	llama.ServeIfChild()
 	sandbox.ListenIfChild()
+	files.KeepFromChildren()
 	findParent()
 	if err := run(os.Args); err != nil {
 		tellParent(err)
@@ -69,6 +72,13 @@ func run(argv []string) (err error) {
 	command.BindTo(ctx, (*context.Context)(nil))
 	return command.Run()
 }
+
+type backupCommand struct {
+	To string `arg:"" type:"path" placeholder:"DIR" help:"A new folder. To restore, mount it with --state."`
+	stateFlag
+}
+
+func (c *backupCommand) Run(ctx context.Context) error { return daemon.Backup(ctx, c.State, c.To) }
 
 type setupCommand struct {
 	Build   bool            `help:"Build from source for this CPU, without trying the official release."`

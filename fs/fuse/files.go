@@ -93,6 +93,7 @@ func (a *adapter) Release(_ <-chan struct{}, input *fuse.ReleaseIn) {
 	delete(a.files, input.Fh)
 	a.mu.Unlock()
 	_ = a.commit(f) // nobody is left to tell; the tree has it in an error file
+	fs.Release(f.Handle)
 	if remote, ok := f.Handle.(io.Closer); ok {
 		_ = remote.Close()
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/dshfs/dshfs/fs"
+	"github.com/dshfs/dshfs/gate/files"
 )
 
 // Mounted is a tree being served.
@@ -45,8 +46,8 @@ func Prepare(dir string) error {
 // Mount serves root at dir, to this process's user alone unless it is shared.
 func Mount(dir string, root *fs.Node) (*Mounted, error) {
 	m := &Mounted{dir, newAdapter(root), make(chan struct{})}
-	server, err := fuse.NewServer(m.adapter, dir, &fuse.MountOptions{
-		FsName: "dshfs", Name: "dshfs", DirectMount: true, AllowOther: root.Shared,
+	server, err := m.connect(fuse.MountOptions{
+		FsName: "dshfs", Name: "dshfs", AllowOther: root.Shared,
 		DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
 		MaxWrite:          16 << 10, // each blocked reader holds a buffer of this size
 		MaxBackground:     4096,     // or releases would queue behind each other, past the barrier's patience
@@ -63,6 +64,21 @@ func Mount(dir string, root *fs.Node) (*Mounted, error) {
 		server.Serve()
 	}()
 	return m, server.WaitMount()
+}
+
+// connect mounts directly if it may, and otherwise through fusermount3. In the first way go-fuse leaves its
+// descriptor for children to inherit, with which a command could serve the tree in our place.
+func (m *Mounted) connect(options fuse.MountOptions) (*fuse.Server, error) {
+	direct := options
+	direct.DirectMountStrict = true
+	syscall.ForkLock.RLock()
+	server, err := fuse.NewServer(m.adapter, m.dir, &direct)
+	files.KeepFromChildren()
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return fuse.NewServer(m.adapter, m.dir, &options)
+	}
+	return server, nil
 }
 
 // Done is closed once the tree has been unmounted and its last file closed.

@@ -21,13 +21,15 @@ type adapter struct {
 	owner   fuse.Owner
 	mounted time.Time
 	barrier barrier
+	server  *fuse.Server
 
-	mu     sync.Mutex
-	lastID uint64
-	byID   map[uint64]*inode
-	byPath map[string]*inode
-	files  map[uint64]*openFile
-	dirs   map[uint64][]fs.Entry
+	mu        sync.Mutex
+	lastID    uint64
+	newInodes int // since some were last shed
+	byID      map[uint64]*inode
+	byPath    map[string]*inode
+	files     map[uint64]*openFile
+	dirs      map[uint64][]fs.Entry
 }
 
 // An inode is a path that the kernel knows, with what was last found there.
@@ -79,6 +81,7 @@ func (a *adapter) Lookup(_ <-chan struct{}, header *fuse.InHeader, name string, 
 		a.lastID++
 		in = &inode{id: a.lastID, path: path}
 		a.byID[in.id], a.byPath[path] = in, in
+		a.shedSoon()
 	}
 	in.node, in.lookups, out.NodeId = node, in.lookups+1, in.id
 	return fuse.OK

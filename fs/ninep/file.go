@@ -70,6 +70,7 @@ func (f *file) open(reads, writes, waits bool) (ticket uint32, err error) {
 	}
 	opened := &openFile{Handle: handle, reads: reads, writes: writes, waits: waits}
 	opened.ctx, opened.cancel = context.WithCancel(f.conn.ctx)
+	context.AfterFunc(opened.ctx, func() { fs.Release(handle) })
 	f.opened.Store(opened)
 	ticket = f.conn.tickets.Add(2) | 1 // never a directory's
 	f.conn.opening.Store(ticket, opened)

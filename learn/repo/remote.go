@@ -20,6 +20,18 @@ func (r Repo) Fetch(ctx context.Context) (map[string]string, error) {
 	return branches, err
 }
 
+// CopyTo makes another with the same refs, if this one exists.
+func (r Repo) CopyTo(ctx context.Context, other Repo) error {
+	if !r.Exists() {
+		return nil
+	}
+	err := other.Create()
+	if err == nil {
+		_, err = other.run(ctx, "", "fetch", "--quiet", r.Dir, "+refs/*:refs/*")
+	}
+	return err
+}
+
 // Push moves a branch of the remote forward to a commit, or with "" deletes it.
 func (r Repo) Push(ctx context.Context, branch, commit string) error {
 	_, err := r.run(ctx, "", "push", "--quiet", "shared", commit+":"+branch)

@@ -111,6 +111,6 @@ traced() { jq -r "select(.event == \"$2\") | ${3:-.text}" "dsh/agents/$1/trace";
 is() { [[ $(<"dsh/agents/$1/state") == "$2" ]]; }
 closed_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
 gone() { ! pgrep -f "$1" >/dev/null; }
-next_approval() { eventually compgen -G "dsh/approvals/*" | head -n1; }
+next_approval() { eventually compgen -G "dsh/approvals/*" | head -n1 || echo no-approval-came; }
 
 [[ $MODEL == local ]] || services

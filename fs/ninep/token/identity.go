@@ -49,8 +49,10 @@ func ClientTLS(token string) (*tls.Config, error) {
 	}, nil
 }
 
+func (f Folder) identityFile() string { return filepath.Join(string(f), "identity.pem") }
+
 func (f Folder) identity() (tls.Certificate, error) {
-	path := filepath.Join(string(f), "identity.pem")
+	path := f.identityFile()
 	if _, err := os.Stat(path); err != nil {
 		if err := createIdentity(path); err != nil && !errors.Is(err, os.ErrExist) {
 			return tls.Certificate{}, fmt.Errorf("can't make the server's identity: %w; name another folder with --state", err)

@@ -38,6 +38,24 @@ func (f Folder) file(token string) string {
 	return fmt.Sprintf("%s/%x", f.tokens(), sha256.Sum256([]byte(secret)))
 }
 
+// CopyTo gives another folder the identity and the tokens, so that clients need no new ones.
+func (f Folder) CopyTo(other string) error {
+	all, err := f.List()
+	files := []string{f.identityFile()}
+	for _, token := range all {
+		files = append(files, token.file)
+	}
+	for _, file := range files {
+		data, readErr := os.ReadFile(file)
+		if readErr == nil {
+			err = errors.Join(err, create(filepath.Join(other, strings.TrimPrefix(file, filepath.Clean(string(f)))), data))
+		} else if !errors.Is(readErr, os.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	return err
+}
+
 // New returns a token for a user. It can't be had again.
 func (f Folder) New(user uint32) (string, error) {
 	identity, err := f.identity()

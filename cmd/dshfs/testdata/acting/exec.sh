@@ -81,3 +81,8 @@ audited a REASON=NO_SANDBOX
 [[ ! -e work/ran ]]
 refused 'Invalid argument' shell new ''
 has 'allow user namespaces' dsh/error
+
+# A command inherits no descriptor: not the mount's, nor one that the daemon was started with.
+remount TERM 9<.
+grant fds '{syscall: sys_exec, commands: [[ls, /proc/self/fd]]}'
+same "$(call fds sys_exec '{"argv": ["ls", "/proc/self/fd"]}' | xargs)" '0 1 2 3' # the last is ls's own

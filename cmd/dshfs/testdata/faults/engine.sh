@@ -1,0 +1,46 @@
+dshfs mount dsh --cache-tokens 512 --swap-ram-mb 0 --listen unix:socket
+greedy='sampling: {temperature: 0, ignore_eos: true}'
+for name in a b c d; do
+	load $name 8 "$greedy"
+	ask $name "$name$(seq 100 | xargs)" >/dev/null
+done
+
+# Saved caches that have been damaged are computed again.
+pages=$(find dshfs/dshfs.pages -type f)
+[[ $pages ]]
+for page in $pages; do printf damaged | dd of="$page" bs=1 seek=100 conv=notrunc status=none; done
+for name in a b c d; do
+	ask $name again >/dev/null
+	same "$(outcome $name 2)" length
+done
+has 'is damaged' dshfs/dshfs.log
+
+# A hung engine is replaced, and the answer goes on.
+echo 500 >dsh/sys/io_timeout_ms
+load long 400
+ctl long pause && start long && halfway long
+restarts=$(value engine_restarts dsh/status)
+kill -STOP "$(value engine_pid dsh/status)"
+ctl long resume
+cat dsh/agents/long/output >/dev/null
+same "$(figure long 1 output_tokens) $(value engine_restarts dsh/status)" "400 $((restarts + 1))"
+
+# A second daemon on the same state is refused, and harms nothing of the first.
+refused 'another dshfs is using' dshfs mount other &
+refused 'in use|listening|another' timeout 20 dshfs serve --listen unix:socket
+wait $!
+dshfs attach unix:socket far
+cmp far/agents/long/output dsh/agents/long/output
+umount far
+
+# SIGTERM and umount in the middle of turns lose none.
+for how in 1 2; do
+	start long && start long && begun long
+	daemon=$(daemon_pid)
+	if ((how == 1)); then kill "$daemon"; else umount dsh; fi
+	eventually test ! -e "/proc/$daemon/fd/2"
+	dshfs mount dsh
+	cat dsh/agents/long/output >/dev/null
+	same "$(jq -r .status dsh/agents/long/export | uniq -c | xargs)" "$((1 + 2 * how)) length"
+	ctl long reset
+done
