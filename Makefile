@@ -1,19 +1,28 @@
 PREFIX ?= /usr/local
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-SOURCES := $(shell find . -path ./bin -prune -o -name '*.go' -print -o -name '*.s' -print) go.mod go.sum fs/README
+SOURCES := $(shell find . -path ./bin -prune -o -name '*.go' -print -o -name '*.s' -print) go.mod go.sum fs/README cmd/dshfs/init.yaml $(wildcard gate/python/*.py)
 
 # NVML needs cgo, so it is in where there is a C compiler; NVML= leaves it out. Its functions are bound
 # when they are first called, so that dshfs starts without a driver. The other tags keep Go's own lookups.
 NVML ?= $(shell echo | $$(go env CC) -E -include stdlib.h - >/dev/null 2>&1 && echo yes)
 WITH_NVML = -tags nvml,netgo,osusergo -ldflags=-extldflags=-Wl,-z,lazy
 
-.PHONY: build run test lint fuzz stress bench gpu-kit gpu-check install uninstall
+# NVML's header warns of its own deprecated functions by the hundred.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-build: bin/dshfs
+.PHONY: build run test lint fuzz stress bench dist gpu-kit gpu-check install uninstall
+
+build: bin/dshfs bin/man
 
 bin/dshfs: $(SOURCES)
 	$(if $(NVML),CGO_ENABLED=1 go build $(WITH_NVML),CGO_ENABLED=0 go build) -o $@ ./cmd/dshfs
 	@touch $@
+
+bin/man: bin/dshfs $(wildcard docs/*.md) scripts/man.sh
+	scripts/man.sh $@
+
+dist: build
+	scripts/dist.sh
 
 run: build
 	scripts/run.sh $(MODEL)
@@ -49,9 +58,9 @@ lint:
 	go vet -tags nvml ./...
 	GOARCH=arm64 go vet ./engine/... ./gpu/...
 	go run $(LINTER) run --build-tags nvml
-	shellcheck --shell=bash .ci/run scripts/*.sh examples/log-service cmd/dshfs/testdata/*sh cmd/dshfs/testdata/*/*sh
+	shellcheck --shell=bash .ci/run scripts/*.sh packaging/debian/p* examples/log-service examples/*/*.sh cmd/dshfs/testdata/*sh cmd/dshfs/testdata/*/*sh
 	ruff check --no-cache .
-	mypy --strict --python-version 3.10 --cache-dir /dev/null gate/python/*.py
+	mypy --strict --python-version 3.10 --cache-dir /dev/null gate/python/*.py examples/*/*.py
 
 bench: build
 	CGO_ENABLED=0 go run ./bench $(ARGS)

@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/google/jsonschema-go/jsonschema"
+	"gopkg.in/yaml.v3"
 	"pgregory.net/rapid"
 )
 
@@ -177,4 +181,28 @@ func FuzzBlob(f *testing.F) {
 			checkRoundTrips(t, mustRead(t, d.YAML())) // which puts a schema's JSON in its one form
 		}
 	})
+}
+
+func TestSchemaAgreesWithTheLoader(t *testing.T) {
+	var schema jsonschema.Schema
+	_ = json.Unmarshal(Schema(), &schema)
+	resolved, err := schema.Resolve(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const start = "{metadata: {name: a}, spec: {capabilities: [{syscall: "
+	texts := []string{start + "sys_nothing}]}}", start + "sys_file_read}]}}", start + "sys_llm_think, hosts: [a]}]}}", start + "sys_llm_think, limits: {max_url_len: 1}}]}}",
+		start + "sys_llm_think}], context: {history: some}}}", start + "sys_llm_think}], prority: 1}}", start + "sys_llm_think}], priority: high}}"}
+	examples, _ := filepath.Glob("../examples/*.yaml")
+	for _, name := range append(examples, "testdata/every-field.yaml") {
+		text, _ := os.ReadFile(name)
+		texts = append(texts, string(text))
+	}
+	for _, text := range texts {
+		var value any
+		_ = yaml.Unmarshal([]byte(text), &value)
+		if _, err := Read([]byte(text)); (err == nil) != (resolved.Validate(value) == nil) {
+			t.Errorf("the loader says %v, and the schema %v, of\n%s", err, resolved.Validate(value), text)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package adblob
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"reflect"
 	"regexp"
@@ -79,8 +80,13 @@ func (d *Descriptor) Check() *Problem {
 		spec.Context.check(),
 		spec.Resources.check(),
 	)
-	for i := 0; problem == nil && i < len(spec.Capabilities); i++ {
-		problem = spec.Capabilities[i].check(fmt.Sprintf("spec.capabilities[%d]", i))
+	return cmp.Or(problem, d.EachGrant(func(at string, c *Capability) *Problem { return c.check(at) }))
+}
+
+// EachGrant returns the first problem that check finds.
+func (d *Descriptor) EachGrant(check func(at string, c *Capability) *Problem) (problem *Problem) {
+	for i := 0; problem == nil && i < len(d.Spec.Capabilities); i++ {
+		problem = check(fmt.Sprintf("spec.capabilities[%d]", i), &d.Spec.Capabilities[i])
 	}
 	return problem
 }
@@ -93,11 +99,13 @@ func within[T cmp.Ordered](path string, value *T, least, most T) *Problem {
 	return Refuse(!inside, path, "%v is not between %v and %v", *value, least, most)
 }
 
+var histories = []string{"keep", "none"}
+
 func (c *Context) check() *Problem {
 	if c.History == "" {
 		return nil
 	}
-	return oneOf("spec.context.history", "value", &c.History, []string{"keep", "none"})
+	return oneOf("spec.context.history", "value", &c.History, histories)
 }
 
 // PeriodLength returns how often quotas start again, or 0 for never.
@@ -153,9 +161,8 @@ func (c *Capability) check(path string) *Problem {
 		}
 	}
 	for name, field := range fieldsOf(reflect.ValueOf(c).Elem()) {
-		applies := slices.Contains(s.fields, name) || slices.Contains([]string{"syscall", "params", "limits", "approve"}, name)
 		if problem := cmp.Or(
-			Refuse(!field.IsZero() && !applies, path+"."+name, "means nothing to %s; remove it", s.name),
+			Refuse(!field.IsZero() && !s.takes(name), path+"."+name, "means nothing to %s; remove it", s.name),
 			Refuse(field.IsZero() && slices.Contains(s.required, name), path+"."+name, "missing; %s needs it", s.name),
 		); problem != nil {
 			return problem
@@ -180,7 +187,7 @@ func oneOf(path, what string, word *string, choices []string) *Problem {
 }
 
 // fieldsOf yields a struct's fields by their names in a descriptor.
-func fieldsOf(v reflect.Value) func(func(string, reflect.Value) bool) {
+func fieldsOf(v reflect.Value) iter.Seq2[string, reflect.Value] {
 	return func(yield func(string, reflect.Value) bool) {
 		for field, value := range v.Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !yield(name, value) {

@@ -22,63 +22,63 @@ type Descriptor struct {
 
 // Metadata names an agent.
 type Metadata struct {
-	Name    string `json:"name"`
+	Name    string `json:"name" jsonschema:"Letters, digits, _, - and ."`
 	Version string `json:"version,omitempty"`
 	Author  string `json:"author,omitempty"`
-	Group   string `json:"group,omitempty"`
+	Group   string `json:"group,omitempty" jsonschema:"A group of the configuration to share the agent with"`
 }
 
 // Spec is an agent's behaviour.
 type Spec struct {
-	Capabilities []Capability    `json:"capabilities"`
+	Capabilities []Capability    `json:"capabilities" jsonschema:"All that the agent may do"`
 	Resources    Resources       `json:"resources,omitzero"`
 	Context      Context         `json:"context,omitzero"`
-	Model        string          `json:"model,omitempty"`
-	Priority     int             `json:"priority,omitempty"`
-	QuantumNS    uint64          `json:"quantum_ns,omitempty"`
-	Isolate      bool            `json:"isolate,omitempty"`
+	Model        string          `json:"model,omitempty" jsonschema:"default, or a name from the configuration"`
+	Priority     int             `json:"priority,omitempty" jsonschema:"-10 to 10; higher goes first"`
+	QuantumNS    uint64          `json:"quantum_ns,omitempty" jsonschema:"The longest step of the engine while it runs"`
+	Isolate      bool            `json:"isolate,omitempty" jsonschema:"A llama.cpp context of its own"`
 	Sampling     Sampling        `json:"sampling,omitzero"`
 	ToolUse      ToolUse         `json:"tool_use,omitzero"`
-	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty" jsonschema:"The answer is JSON of this schema, or the turn fails"`
 	Learn        *Learn          `json:"learn,omitempty"`
 }
 
 // Capability grants one syscall.
 type Capability struct {
 	Syscall string            `json:"syscall,omitempty"`
-	Params  []string          `json:"params,omitzero"` // what the model may set; nil for all
+	Params  []string          `json:"params,omitzero" jsonschema:"What the model may set; default all"` // nil for all
 	Limits  map[string]uint64 `json:"limits,omitempty"`
 
-	Hosts    []string   `json:"hosts,omitzero"`
-	Paths    []string   `json:"paths,omitzero"`
-	Commands [][]string `json:"commands,omitzero"`
-	ReadOnly bool       `json:"read_only,omitempty"`
-	Network  bool       `json:"network,omitempty"`
-	Secrets  []string   `json:"secrets,omitzero"`
-	Agents   []string   `json:"agents,omitzero"`
-	Server   string     `json:"server,omitempty"`
-	Tools    []string   `json:"tools,omitzero"`
-	Approve  bool       `json:"approve,omitempty"`
-	Trusted  bool       `json:"trusted,omitempty"`
+	Hosts    []string   `json:"hosts,omitzero" jsonschema:"That may be reached; default any public one"`
+	Paths    []string   `json:"paths,omitzero" jsonschema:"Absolute folders or files"`
+	Commands [][]string `json:"commands,omitzero" jsonschema:"Patterns of argv: * is one argument, a last ** the rest"`
+	ReadOnly bool       `json:"read_only,omitempty" jsonschema:"The command can't write to its paths"`
+	Network  bool       `json:"network,omitempty" jsonschema:"The command gets an HTTP proxy"`
+	Secrets  []string   `json:"secrets,omitzero" jsonschema:"Names from the configuration, given as variables"`
+	Agents   []string   `json:"agents,omitzero" jsonschema:"That may be asked"`
+	Server   string     `json:"server,omitempty" jsonschema:"An MCP server of the configuration"`
+	Tools    []string   `json:"tools,omitzero" jsonschema:"Of that server; default all"`
+	Approve  bool       `json:"approve,omitempty" jsonschema:"A person decides each one"`
+	Trusted  bool       `json:"trusted,omitempty" jsonschema:"Lessons drawn from its results need no approval"`
 }
 
 // Resources bound what an agent uses.
 type Resources struct {
-	CPUTimeNS      uint64 `json:"cpu_time_ns,omitempty"`
-	RAMMB          uint64 `json:"ram_mb,omitempty"`
-	GPUMemMB       uint64 `json:"gpu_mem_mb,omitempty"`
-	NetworkQuotaMB uint64 `json:"network_quota_mb,omitempty"`
-	Tokens         uint64 `json:"tokens,omitempty"`
-	Period         string `json:"period,omitempty"`
-	MaxSteps       uint64 `json:"max_steps,omitempty"`
+	CPUTimeNS      uint64 `json:"cpu_time_ns,omitempty" jsonschema:"CPU of its commands in a turn"`
+	RAMMB          uint64 `json:"ram_mb,omitempty" jsonschema:"Memory of its commands"`
+	GPUMemMB       uint64 `json:"gpu_mem_mb,omitempty" jsonschema:"Its KV cache, on any device"`
+	NetworkQuotaMB uint64 `json:"network_quota_mb,omitempty" jsonschema:"Sent and received"`
+	Tokens         uint64 `json:"tokens,omitempty" jsonschema:"Read and written"`
+	Period         string `json:"period,omitempty" jsonschema:"When tokens and network start again, such as 24h"`
+	MaxSteps       uint64 `json:"max_steps,omitempty" jsonschema:"Thinks in a turn; default 16"`
 	TurnTimeoutMS  uint64 `json:"turn_timeout_ms,omitempty"`
 }
 
 // Context is what an agent knows before any prompt.
 type Context struct {
 	SystemPrompt  string   `json:"system_prompt,omitempty"`
-	InitialMemory []string `json:"initial_memory,omitempty"`
-	History       string   `json:"history,omitempty"`
+	InitialMemory []string `json:"initial_memory,omitempty" jsonschema:"What it knows from the start"`
+	History       string   `json:"history,omitempty" jsonschema:"With none, every turn starts fresh"`
 }
 
 // Sampling overrides the model's advice. Zero is a value here, so nil is the default.
@@ -87,27 +87,27 @@ type Sampling struct {
 	TopP            *float64 `json:"top_p,omitempty"`
 	TopK            *int     `json:"top_k,omitempty"`
 	Seed            *int     `json:"seed,omitempty"`
-	Unconstrained   bool     `json:"unconstrained,omitempty"`
-	IgnoreEOS       bool     `json:"ignore_eos,omitempty"`
-	ReasoningTokens *int     `json:"reasoning_tokens,omitempty"`
+	Unconstrained   bool     `json:"unconstrained,omitempty" jsonschema:"No grammar"`
+	IgnoreEOS       bool     `json:"ignore_eos,omitempty" jsonschema:"Go on to max_tokens"`
+	ReasoningTokens *int     `json:"reasoning_tokens,omitempty" jsonschema:"Default: half of max_tokens"`
 }
 
 // ToolUse steers how a model calls.
 type ToolUse struct {
-	MinCalls    uint64 `json:"min_calls,omitempty"`
-	MaxParallel uint64 `json:"max_parallel,omitempty"`
+	MinCalls    uint64 `json:"min_calls,omitempty" jsonschema:"Before it may answer"`
+	MaxParallel uint64 `json:"max_parallel,omitempty" jsonschema:"Calls in a step; default 8"`
 }
 
 // Learn turns learning on.
 type Learn struct {
-	Lessons bool     `json:"lessons,omitempty"`
-	Check   []string `json:"check,omitempty"`
-	Retries int      `json:"retries,omitempty"`
+	Lessons bool     `json:"lessons,omitempty" jsonschema:"Draw lessons from failures, and use them"`
+	Check   []string `json:"check,omitempty" jsonschema:"A granted command that judges each answer"`
+	Retries int      `json:"retries,omitempty" jsonschema:"How often a failed answer is sent back"`
 
-	Model     string   `json:"model,omitempty"` // that reflects
-	Threshold *float64 `json:"threshold,omitempty"`
-	Approve   bool     `json:"approve,omitempty"` // every lesson, and not only those from outside text
-	NoTrial   bool     `json:"no_trial,omitempty"`
+	Model     string   `json:"model,omitempty" jsonschema:"That reflects"`
+	Threshold *float64 `json:"threshold,omitempty" jsonschema:"The similarity from which a prompt gets a lesson"`
+	Approve   bool     `json:"approve,omitempty" jsonschema:"Every lesson, and not only those from outside text"`
+	NoTrial   bool     `json:"no_trial,omitempty" jsonschema:"Don't replay turns to try a lesson"`
 }
 
 // Grants reports whether any capability is of a syscall.

@@ -27,7 +27,7 @@ type syscall struct {
 	name     string
 	params   []string // in the order of their bits in a blob
 	limits   []string // in the order of their places in a blob; at most three
-	fields   []string // of Capability, that apply beside syscall, params, limits and approve
+	fields   []string // of Capability, beside those that all take
 	required []string // of those
 }
 
@@ -43,6 +43,10 @@ var syscalls = []syscall{
 	{name: AgentAsk, params: []string{"agent", "prompt"}, fields: []string{"agents", "trusted"}, required: []string{"agents"}},
 	{name: MCPCall, params: []string{"tool", "arguments"}, fields: []string{"server", "tools", "trusted"}, required: []string{"server"}},
 	{name: ToolCreate, params: []string{"name", "source", "tests"}},
+}
+
+func (s syscall) takes(field string) bool {
+	return slices.Contains(s.fields, field) || slices.Contains([]string{"syscall", "params", "limits", "approve"}, field)
 }
 
 func syscallIndex(name string) int {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,6 +38,8 @@ type Agent struct {
 	table    *Table
 	learner  *learn.Learner
 	account  gate.Account
+	pause    model.Pause
+	written  atomic.Int64                  // tokens, since the daemon started
 	memory   atomic.Int64                  // of its commands now
 	stored   atomic.Pointer[[2]store.Used] // what was last written of its account and its budget
 	priority atomic.Int64                  // its own, for those that it lends it to
@@ -50,11 +51,10 @@ type Agent struct {
 	state        State
 	seats        map[string]seat // by their models' names
 	settings     model.Settings
-	resumed      chan struct{} // closed when its latest pause ends
-	active       []*Turn       // queued and running, oldest first
-	newest       *Turn         // nil if it is only in the store
-	usage        *turnUsage    // of the turn that began last
-	conversation []exchange    // up to progress.Head; nil if it is only in the store
+	active       []*Turn    // queued and running, oldest first
+	newest       *Turn      // nil if it is only in the store
+	usage        *turnUsage // of the turn that began last
+	conversation []exchange // up to progress.Head; nil if it is only in the store
 	habits       habits
 	lastError    error
 	closed       bool // removed, or the daemon is stopping
@@ -140,11 +140,7 @@ func (a *Agent) configure() {
 	if settings == a.settings {
 		return
 	}
-	if settings.Paused && !a.settings.Paused {
-		a.resumed = make(chan struct{})
-	} else if a.settings.Paused && !settings.Paused {
-		close(a.resumed)
-	}
+	a.pause.Set(settings.Paused)
 	a.settings = settings
 	for _, s := range a.seats {
 		s.Configure(settings)
@@ -160,19 +156,6 @@ func (a *Agent) seatAt(name string, m model.Model) model.Seat {
 		a.seats[name].Configure(a.settings)
 	}
 	return a.seats[name].Seat
-}
-
-func (a *Agent) awaitUnpaused(ctx context.Context) error {
-	a.mu.Lock()
-	paused, resumed := a.settings.Paused, a.resumed
-	a.mu.Unlock()
-	if paused {
-		select {
-		case <-resumed:
-		case <-ctx.Done():
-		}
-	}
-	return context.Cause(ctx)
 }
 
 func (a *Agent) isClosed() bool {

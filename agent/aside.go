@@ -12,10 +12,10 @@ import (
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/engine/chat"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -34,7 +34,7 @@ type aside struct {
 func callKey(call chat.Call) string {
 	var arguments any
 	_ = json.Unmarshal([]byte(call.Arguments), &arguments)
-	return call.Name + grammar.Spaced(arguments)
+	return call.Name + plain.Spaced(arguments)
 }
 
 // student is an agent as its learner sees it.
@@ -156,7 +156,7 @@ func (w *work) seat() model.Seat {
 	}
 	if w.aside.seat == nil {
 		w.aside.seat = w.model.NewSeat(w.agent.Owner)
-		w.aside.seat.Configure(model.Settings{Priority: adblob.MinPriority, CacheBytes: cacheBytes(w.descriptor), Isolate: w.descriptor.Spec.Isolate})
+		w.aside.seat.Configure(model.Settings{Priority: adblob.MinPriority, CacheBytes: cacheBytes(w.descriptor), Isolate: w.descriptor.Spec.Isolate, Passing: true})
 	}
 	return w.aside.seat
 }

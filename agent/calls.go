@@ -15,6 +15,7 @@ import (
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/learn"
+	"github.com/dshfs/dshfs/plain"
 )
 
 const (
@@ -54,7 +55,7 @@ func (w *work) call(ctx context.Context, i int, call chat.Call) error {
 		w.trace("result", "step", len(w.Steps), "call", i+1, "syscall", call.Name, "status", cmp.Or(string(fault.KindOf(err)), statusOK), "text", result)
 		return func() {
 			if w.lastCalls()[i].Result = result; isWrongCall(err) {
-				w.noteSetback(setback{Failure: gate.Head(err.Error(), mostFailureBytes), Steps: len(w.Steps), Call: true})
+				w.noteSetback(setback{Failure: plain.Head(err.Error(), mostFailureBytes), Steps: len(w.Steps), Call: true})
 			}
 		}
 	}
@@ -86,7 +87,7 @@ func (w *work) relay(tool, place string) gate.Relay {
 	return func(ctx context.Context, name, arguments string) (result string, err error) {
 		made++
 		checked, refusal := w.pass.Check(name, arguments)
-		w.trace("tool_syscall", "tool", tool, "syscall", name, "arguments", gate.Head(arguments, mostFailureBytes))
+		w.trace("tool_syscall", "tool", tool, "syscall", name, "arguments", plain.Head(arguments, mostFailureBytes))
 		checked.Within(tool)
 		ended := w.perform(ctx, checked, refusal, fmt.Sprint(place, ".", made), noSlot, func(text string, failure error) func() {
 			result, err = text, failure
@@ -144,7 +145,7 @@ func (w *work) perform(ctx context.Context, checked *gate.Call, err error, place
 // awaitGoAhead holds a call back while the agent is paused. An aside is given up then, and begun again later.
 func (w *work) awaitGoAhead(ctx context.Context) error {
 	if w.aside == nil {
-		return w.agent.awaitUnpaused(ctx)
+		return w.agent.pause.Wait(ctx)
 	}
 	if err := w.agent.mayStudy(); err != nil {
 		w.aside.abandon(err)
@@ -185,7 +186,7 @@ func (w *work) takeIn(calls []chat.Call) error {
 		w.repeats = 0
 	}
 	if w.repeats > 1 {
-		return fault.Mistake(fault.New(fault.Failed, "the model kept repeating a call of %s that gave the same result, though it was told so; see trace", gate.Head(calls[0].Name, 80)))
+		return fault.Mistake(fault.New(fault.Failed, "the model kept repeating a call of %s that gave the same result, though it was told so; see trace", plain.Head(calls[0].Name, 80)))
 	}
 	if w.atLastStep() {
 		w.trace("last_step")

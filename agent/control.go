@@ -82,6 +82,9 @@ func (a *Agent) Rewind(n int) error {
 				break
 			}
 		}
+		if err == nil && p.Head > 0 {
+			_, err = a.exchanges(p.Head)
+		}
 		return err
 	})
 }

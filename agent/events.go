@@ -62,7 +62,7 @@ func (r *EventReader) Read(ctx context.Context, p []byte, _ int64, wait bool) (i
 	defer all.mu.Unlock()
 	for {
 		if lost := all.next - keptEvents - r.next; lost > 0 {
-			r.unread, r.next = fmt.Appendf(r.unread, "[%s] LOST=%d\n", time.Now().UTC().Format(audit.TimeFormat), lost), r.next+lost
+			r.unread, r.next = fmt.Appendf(r.unread, "[%s] LOST=%d\n", audit.Stamp(time.Now()), lost), r.next+lost
 		}
 		for ; r.next < all.next && len(r.unread) < len(p); r.next++ {
 			if e := all.ring[r.next%keptEvents]; r.table.maySee(r.user, e.owner, e.group) {

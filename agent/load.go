@@ -149,12 +149,9 @@ func (a *Agent) Fork(user uint32, name string) error {
 		return err
 	}
 	d, progress := *a.descriptor, a.progress
-	d.Metadata.Name, progress.Paused = name, false
+	d.Metadata.Name, progress.Paused, progress.Turns = name, false, a.endedTurns()
 	if user != a.Owner {
 		d.Metadata.Group = "" // sharing it is for its new owner to choose
-	}
-	if len(a.active) > 0 {
-		progress.Turns = a.active[0].N - 1
 	}
 	used, _ := a.account.Balance()
 	if err := t.create(user, &d, progress, used, a.ID); err != nil || !learn.Learns(&d) {

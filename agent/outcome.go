@@ -8,7 +8,7 @@ import (
 
 	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/fault"
-	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -48,7 +48,7 @@ func (w *work) check(ctx context.Context, answer string) (*chat.Step, error) {
 func lastOf(result string, size int) string {
 	status, said, _ := strings.Cut(result, "\n")
 	said = cmp.Or(strings.TrimSpace(said), status)
-	return strings.ToValidUTF8(said[max(0, len(said)-size):], "")
+	return plain.Tail(said, size)
 }
 
 // reject returns the step that an answer is once the check has failed it, and an error if no retry is left.
@@ -58,7 +58,7 @@ func (w *work) reject(answer, failure string) (*chat.Step, error) {
 	step := &chat.Step{Remark: answer, Objection: "That answer was rejected:\n" + failure + "\n\nCorrect it, and answer again."}
 	if w.Rejections++; w.aside != nil || w.Rejections > w.descriptor.Learning().Retries || w.atLastStep() {
 		w.lastFailure = failure
-		return step, fault.Mistake(fault.New(fault.Failed, "the check rejected the answer, which is in trace: %s", gate.Head(failure, 500)))
+		return step, fault.Mistake(fault.New(fault.Failed, "the check rejected the answer, which is in trace: %s", plain.Head(failure, 500)))
 	}
 	w.trace("sent_back", "text", step.Objection)
 	return step, nil

@@ -14,8 +14,8 @@ import (
 	"github.com/dshfs/dshfs/store"
 )
 
-// MaxQueue is the most turns that an agent may have queued and running.
-const MaxQueue = 1024
+// maxQueue is the most turns that an agent may have queued and running.
+const maxQueue = 1024
 
 // A Draft is a prompt being written. It refuses what it can as early as it can,
 // since shells drop the errors of close. It is for one goroutine at a time.
@@ -32,15 +32,20 @@ type Draft struct {
 func (a *Agent) NewDraft(user uint32) (*Draft, error) {
 	a.mu.Lock()
 	limits, err := gate.CheckThink(a.descriptor, &a.account, "")
-	if err = cmp.Or(a.checkAlive(), err, a.table.census.checkRoom(a.Owner)); err == nil && len(a.active) >= MaxQueue {
-		err = fault.New(fault.Busy, "the agent has %d turns waiting; try again when some have ended", len(a.active))
-	}
+	err = cmp.Or(a.checkAlive(), err, a.checkQueue())
 	a.mu.Unlock()
 	d := &Draft{agent: a, limits: limits}
 	if !gate.ActsFor(user, a.Owner) {
 		d.outside = fmt.Sprint("a prompt from user ", user)
 	}
 	return d, d.refuse(err, 0)
+}
+
+func (a *Agent) checkQueue() error {
+	if len(a.active) >= maxQueue {
+		return fault.New(fault.Busy, "the agent has %d turns waiting; try again when some have ended", len(a.active))
+	}
+	return a.table.census.checkRoom(a.Owner)
 }
 
 func (d *Draft) refuse(err error, length int) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/gate/sandbox"
+	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -51,16 +52,19 @@ func (a *Agent) StoreQuota() {
 	}
 }
 
+func (a *Agent) holding() (sum model.Holding) {
+	for _, s := range a.seats {
+		h := s.Holding()
+		sum = model.Holding{Time: sum.Time + h.Time, Bytes: sum.Bytes + h.Bytes, Tokens: sum.Tokens + h.Tokens, Shared: sum.Shared + h.Shared}
+	}
+	return sum
+}
+
 // Quota returns what the agent has used. Where a limit is for each turn, that is by the turn that began last.
 func (a *Agent) Quota() []Resource {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	var engineTime time.Duration
-	var cached int
-	for _, s := range a.seats {
-		used, bytes := s.Holding()
-		engineTime, cached = engineTime+used, cached+bytes
-	}
+	held := a.holding()
 	spec, turn := &a.descriptor.Spec, a.usage
 	if turn == nil {
 		turn = newTurnUsage()
@@ -68,8 +72,8 @@ func (a *Agent) Quota() []Resource {
 	used, quota := a.account.Balance()
 	resources := []Resource{
 		{"tokens", used.Tokens, quota.Tokens},
-		{"gpu_mem_mb", megabytes(int64(cached)), int64(spec.Resources.GPUMemMB)},
-		{"engine_time_ms", engineTime.Milliseconds(), 0},
+		{"gpu_mem_mb", megabytes(int64(held.Bytes)), int64(spec.Resources.GPUMemMB)},
+		{"engine_time_ms", held.Time.Milliseconds(), 0},
 		{"network_quota_mb", megabytes(used.NetworkBytes), int64(spec.Resources.NetworkQuotaMB)},
 		{"network_bytes", used.NetworkBytes, quota.NetworkBytes},
 		{"cpu_time_ns", turn.meter.CPU.Load(), int64(gate.CPULimit(spec.Resources))},

@@ -120,10 +120,8 @@ func (t *Table) maySee(user, owner uint32, group string) bool {
 // AuditSize returns the bytes of a view of the audit.
 func (t *Table) AuditSize(v store.View) (int64, error) { return t.store.AuditSize(v) }
 
-// ReadAudit reads part of it.
-func (t *Table) ReadAudit(v store.View, p []byte, offset int64) (int, error) {
-	return t.store.ReadAudit(v, p, offset)
-}
+// OpenAudit returns a reader of it.
+func (t *Table) OpenAudit(v store.View) (*store.AuditReader, error) { return t.store.OpenAudit(v) }
 
 func (t *Table) insert(record store.Agent, d *adblob.Descriptor, budget *gate.Account) {
 	a := newAgent(t, record, d, budget)

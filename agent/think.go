@@ -101,7 +101,7 @@ func (w *work) request(ctx context.Context, tools []chat.Tool, demand chat.Deman
 		w.enter(Thinking)
 		result, err = seat.Think(ctx, model.Request{
 			Context: fitted, Demand: demand, MaxTokens: room, Sampling: w.descriptor.Spec.Sampling, GoesOn: w.descriptor.KeepsHistory() || tools != nil || w.descriptor.Spec.Learn != nil,
-			Reasoning: reply.reason, Text: reply.write, Spend: a.account.Spend,
+			Reasoning: reply.reason, Text: reply.write, Spend: a.spend,
 		})
 		if !errors.Is(err, model.ErrWindow) {
 			break
@@ -151,14 +151,21 @@ func (w *work) noteThink(err error, began time.Time, result model.Result) {
 type replyText struct {
 	work      *work
 	streams   bool // nothing can be wrong with the answer, so its readers get it at once
+	begun     bool
 	reasoning strings.Builder
 	traced    int // bytes of that
 }
 
 func (r *replyText) write(text string) {
-	if r.streams {
-		r.work.turn.Output.write(text)
+	if !r.streams {
+		return
 	}
+	if !r.begun {
+		r.begun = true
+		r.traceReasoning()
+		r.work.trace("answer")
+	}
+	r.work.turn.Output.write(text)
 }
 
 // reason traces reasoning by the line, since by the token most of the trace would be times.

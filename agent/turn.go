@@ -1,17 +1,16 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -46,12 +45,12 @@ func (t *Turn) Status() string { return *t.status.Load() }
 func (t *Turn) setStatus(record store.Turn) {
 	text := record.Status + "\n"
 	if record.Failure != "" {
-		text += fmt.Sprintf("errno %s\nreason %s\n", record.Failure, fault.Line(record.Reason))
+		text += fmt.Sprintf("errno %s\nreason %s\n", record.Failure, plain.Line(record.Reason))
 	}
 	if record.Outcome != "" {
 		text += fmt.Sprintf("outcome %s\n", record.Outcome)
 	}
-	t.status.Store(new(fmt.Sprintf("%screated %s\n%s", text, t.Created.UTC().Format(audit.TimeFormat), record.Figures)))
+	t.status.Store(new(fmt.Sprintf("%screated %s\n%s", text, audit.Stamp(t.Created), record.Figures)))
 }
 
 func newTurn(record store.Turn) *Turn {
@@ -93,7 +92,7 @@ func await(turns []*Turn) {
 
 // traceLine returns an event as a line of JSON, with details given as keys and values in turn.
 func traceLine(event string, details ...any) string {
-	line := fmt.Appendf(nil, `{"time":%q,"event":%q`, time.Now().UTC().Format(audit.TimeFormat), event)
+	line := fmt.Appendf(nil, `{"time":%q,"event":%q`, audit.Stamp(time.Now()), event)
 	for pair := range slices.Chunk(details, 2) {
 		value, _ := json.Marshal(pair[1])
 		line = fmt.Appendf(line, ",%q:%s", pair[0], value)
@@ -105,6 +104,20 @@ func traceLine(event string, details ...any) string {
 func (a *Agent) Turns() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	return a.progress.Turns
+}
+
+// EndedTurns returns the number up to which all turns have ended.
+func (a *Agent) EndedTurns() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.endedTurns()
+}
+
+func (a *Agent) endedTurns() int {
+	if len(a.active) > 0 {
+		return a.active[0].N - 1
+	}
 	return a.progress.Turns
 }
 
@@ -146,7 +159,10 @@ func (a *Agent) submit(prompt, outside string) (*Turn, error) {
 	progress := a.progress
 	progress.Turns++
 	record := store.Turn{N: progress.Turns, Created: time.Now().UnixNano(), Prompt: prompt, Status: store.Queued, Journal: (&journal{Outside: outside}).encode()}
-	if a.lastError = a.save(progress, func(tx *store.Tx) error { return tx.PutTurn(a.ID, record) }); a.lastError != nil {
+	if a.lastError = a.checkQueue(); a.lastError == nil { // again, since any number of drafts may be open
+		a.lastError = a.save(progress, func(tx *store.Tx) error { return tx.PutTurn(a.ID, record) })
+	}
+	if a.lastError != nil {
 		a.newest = storedTurn(store.Turn{Failure: fault.KindOf(a.lastError), Reason: a.lastError.Error()})
 		return nil, a.lastError
 	}
@@ -173,85 +189,4 @@ func (a *Agent) enqueue(record store.Turn) *Turn {
 		a.finish(w, record, w.run(ctx, record.Journal))
 	}()
 	return t
-}
-
-// finish stores how a turn ended, and only then lets its readers see the end.
-func (a *Agent) finish(w *work, record store.Turn, err error) {
-	t := w.turn
-	record.Outcome = w.outcome(err)
-	record.Status, record.Figures, record.Journal = statusOK, w.figures(), w.encodeJournal()
-	if !w.sum.Ended {
-		record.Status = statusLength
-	}
-	setFailure(&record, err)
-	newline := ""
-	if record.Output = t.Output.String(); record.Output != "" && !strings.HasSuffix(record.Output, "\n") {
-		newline = "\n"
-	}
-	lastEvent := traceLine("end", "status", record.Status)
-	record.Output, record.Trace = record.Output+newline, t.Trace.String()+lastEvent
-
-	put := func(tx *store.Tx) error {
-		err := cmp.Or(tx.PutTurn(a.ID, record), tx.Audit(w.unsaved...))
-		if err == nil && w.descriptor != nil && w.descriptor.Learning().Lessons {
-			err = a.learnFrom(tx, t.N, &w.journal, "", record.Outcome, w.Setback.Failure)
-		}
-		return err
-	}
-
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if record.Head = a.progress.Head; a.active[0] != t {
-		record.Head = store.AsBefore
-	}
-	switch {
-	case a.closed:
-		err = a.checkAlive()
-	case err == nil && w.descriptor.KeepsHistory():
-		err = a.join(&record, w.history, put)
-	default: // it changes nothing of the agent, so turns that end together can share a sync
-		a.mu.Unlock()
-		err = a.write(put)
-		a.mu.Lock()
-	}
-	setFailure(&record, err)
-	if err := failure(record); err != nil {
-		a.lastError = err
-	} else {
-		a.habits.note(w)
-	}
-	if record.Outcome == store.Bad || record.Outcome == store.Retried {
-		a.wake()
-	}
-	a.table.metrics.turns.WithLabelValues(record.Status).Inc()
-	a.active = slices.DeleteFunc(a.active, func(other *Turn) bool { return other == t })
-	a.table.census.queue(a.Owner, t, -1)
-	a.transition()
-	t.setStatus(record)
-	t.Trace.end(lastEvent, nil)
-	t.Output.end(newline, failure(record))
-}
-
-// join stores a turn as the conversation's last, after the history that it saw.
-func (a *Agent) join(record *store.Turn, history []exchange, put func(*store.Tx) error) error {
-	conversation := append(slices.Clip(history), exchangeOf(*record))
-	progress := a.progress
-	record.Parent, record.Since, record.Head, progress.Head = progress.Head, conversation[0].n, record.N, record.N
-	err := a.save(progress, put)
-	if err == nil {
-		a.conversation = conversation
-	}
-	return err
-}
-
-func setFailure(record *store.Turn, err error) {
-	if err == nil {
-		return
-	}
-	record.Status, record.Failure, record.Reason = statusFailed, fault.KindOf(err), err.Error()
-	if record.Failure == fault.Cancelled || record.Failure == fault.Killed {
-		record.Status = statusCancelled
-	} else if audit.Reason("", err) == reasonInterrupted {
-		record.Status = statusInterrupted
-	}
 }

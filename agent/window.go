@@ -9,11 +9,10 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/engine/chat"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
-	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -42,6 +41,9 @@ func exchangeOf(turn store.Turn) exchange {
 // exchanges returns the conversation that leads to a turn.
 func (a *Agent) exchanges(head int) (all []exchange, err error) {
 	turns, err := a.table.store.Conversation(a.ID, head)
+	if err == nil && (len(turns) == 0 || turns[0].N > turns[len(turns)-1].Since) {
+		return nil, fault.New(fault.NotFound, "some of the conversation up to turn %d has been pruned", head)
+	}
 	for _, turn := range turns {
 		all = append(all, exchangeOf(turn))
 	}
@@ -105,7 +107,7 @@ func shorten(steps []chat.Step, size int, cut *int) []chat.Step {
 		calls := slices.Clone(steps[s].Calls)
 		for i, call := range calls {
 			if len(call.Result) > size+len(shortenedNote) {
-				calls[i].Result = gate.Head(call.Result, size) + shortenedNote
+				calls[i].Result = plain.Head(call.Result, size) + shortenedNote
 				*cut++
 			}
 		}
@@ -127,7 +129,7 @@ func (w *work) conversation(tools []chat.Tool, history []exchange) chat.Conversa
 		c.Instruct("You know that:\n- " + strings.Join(memory, "\n- "))
 	}
 	if w.schema != nil {
-		c.Instruct("Give your answer as JSON alone, of this schema: " + grammar.Spaced(spec.OutputSchema))
+		c.Instruct("Give your answer as JSON alone, of this schema: " + plain.Spaced(spec.OutputSchema))
 	}
 	for _, turn := range history {
 		c.History = append(c.History, turn.Exchange)

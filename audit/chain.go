@@ -46,6 +46,11 @@ func Anchor(agentsLast, ownersLast string) string {
 
 const anchorKey = "ANCHOR"
 
+// IsAnchor holds only for a line that says nothing more than an anchor does, since no hash covers it.
+func (e Entry) IsAnchor() bool {
+	return e.Fields[anchorKey] != "" && e.Line+"\n" == Anchor(e.Line, e.Line)
+}
+
 // Verifier checks the lines of one file, from its first.
 type Verifier struct {
 	// OneAgent is for an agent's own file, which lacks the other links of its owner's chain.
@@ -65,7 +70,7 @@ func (v *Verifier) Add(e Entry) error {
 	switch {
 	case !sealed:
 		return errors.New("it doesn't end in its hashes")
-	case e.Fields[anchorKey] != "":
+	case e.IsAnchor():
 		if v.begun && (v.hashes[agent] != hash || !v.OneAgent && v.chains[owner] != chain) {
 			return errors.New("it stands for pruned records that are not those before it")
 		}
@@ -74,6 +79,6 @@ func (v *Verifier) Add(e Entry) error {
 	case !v.OneAgent && link(v.chains[owner], text+hashKey+hash) != chain:
 		return errors.New("a record of another agent before it is missing or out of order; if this is one agent's file, name the agent with --agent")
 	}
-	v.hashes[agent], v.chains[owner], v.begun = hash, chain, v.begun || e.Fields[anchorKey] == ""
+	v.hashes[agent], v.chains[owner], v.begun = hash, chain, v.begun || !e.IsAnchor()
 	return nil
 }

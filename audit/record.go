@@ -118,3 +118,6 @@ func Parse(line string) (e Entry, err error) {
 	}
 	return e, nil
 }
+
+// Stamp writes a time as records have it.
+func Stamp(t time.Time) string { return t.UTC().Format(TimeFormat) }

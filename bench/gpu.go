@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"strings"
+
+	"github.com/dshfs/dshfs/plain"
 )
 
 // gpu times nothing. It has a shared and an isolated agent answer, and shows what the tree then says of the GPU.
@@ -21,7 +23,7 @@ func (b *bench) gpu(ctx context.Context) error {
 			}
 		}
 		for _, file := range []string{"gpu/0/name", "gpu/0/memory", "gpu/0/utilization", "gpu/0/agents"} {
-			b.report.row("`"+file+"`", "dshfs", "%s", strings.Join(strings.Fields(m.read(file)), " "))
+			b.report.row("`"+file+"`", "dshfs", "%s", plain.Squeeze(m.read(file)))
 		}
 		return err
 	})

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/dshfs/dshfs/plain"
 )
 
 // A script is what some agents are asked, all at once and each in its order.
@@ -98,7 +100,7 @@ func (b *bench) race(ctx context.Context, s script) error {
 		case errors.Is(err, context.DeadlineExceeded):
 			b.report.row("", c.name, "stopped at %.1f s", cutoff.Seconds())
 		case err != nil:
-			b.report.row("", c.name, "failed: %.80s", strings.Join(strings.Fields(err.Error()), " "))
+			b.report.row("", c.name, "failed: %.80s", plain.Squeeze(err.Error()))
 		default:
 			b.report.row("", c.name, "%.1f s (%.2fx), %d%% as much text", took.Seconds(), float64(took)/float64(ours), 100*bytes/ourBytes)
 			return took

@@ -16,6 +16,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // File is the configuration. Its zero value is the default.
@@ -77,9 +78,12 @@ func defaultFile() string {
 // DefaultPaths returns the default file's folder, and the file too, since it may be a link to elsewhere.
 func DefaultPaths() []string { return []string{filepath.Dir(defaultFile()), defaultFile()} }
 
+// Path returns the file that Load reads.
+func Path(given string) string { return cmp.Or(given, defaultFile()) }
+
 // Load reads a file, or with "" the default one if it exists.
 func Load(path string) (*File, error) {
-	f, name := &File{}, cmp.Or(path, defaultFile())
+	f, name := &File{}, Path(path)
 	data, err := os.ReadFile(name)
 	if err != nil && (path != "" || !errors.Is(err, os.ErrNotExist)) {
 		return nil, fmt.Errorf("can't read the configuration: %w", err)
@@ -103,7 +107,7 @@ func (f *File) read(data []byte) error {
 	decoder.KnownFields(true)
 	if err := decoder.Decode(f); err != nil && !errors.Is(err, io.EOF) {
 		message := unknownField.ReplaceAllString(quotedValue.ReplaceAllString(err.Error(), ""), "there is no field $1 here (names are case-sensitive)")
-		return adblob.SyntaxError(errors.New(strings.Join(strings.Fields(strings.TrimPrefix(message, "yaml: unmarshal errors:")), " ")))
+		return adblob.SyntaxError(errors.New(plain.Squeeze(strings.TrimPrefix(message, "yaml: unmarshal errors:"))))
 	}
 	if err := refuseFractions(data); err != nil {
 		return err

@@ -39,7 +39,7 @@ func gpuStatus() string {
 	return strconv.Itoa(len(gpus))
 }
 
-func (d *Daemon) gpus() (all fs.GPUs) {
+func (d *Daemon) gpus() (all []fs.GPU) {
 	gpus, _ := findGPUs()
 	for _, g := range gpus {
 		all = append(all, gpuFiles{d, g})

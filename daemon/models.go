@@ -30,6 +30,12 @@ func (c *Config) defaultModel() (name string, m config.Model, named bool) {
 	return model.Default, config.Model{Ref: c.Engine.Model, APIKey: os.Getenv("DSHFS_API_KEY")}, false
 }
 
+// DefaultModel returns how the default is to be had. An empty Ref is install's default.
+func (c *Config) DefaultModel() config.Model {
+	_, m, _ := c.defaultModel()
+	return m
+}
+
 // Fetch gets a default model that is local, and the engine, ahead of Start. A REF in Engine.Model becomes its file.
 func (c *Config) Fetch(ctx context.Context) error {
 	_, m, named := c.defaultModel()

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/agent"
-	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/model"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // status gives the default model's lines as they are, and another's after its name and a dot.
@@ -18,7 +18,7 @@ func (d *Daemon) status() string {
 	var text strings.Builder
 	prefix := ""
 	line := func(key string, values ...any) {
-		text.WriteString(strings.TrimSpace(fault.Line(fmt.Sprintln(append([]any{prefix + key}, values...)...))) + "\n")
+		text.WriteString(strings.TrimSpace(plain.Line(fmt.Sprintln(append([]any{prefix + key}, values...)...))) + "\n")
 	}
 	line("pid", os.Getpid())
 	line("state", d.config.State)

@@ -7,16 +7,12 @@
 package engine
 
 import (
-	"errors"
 	"time"
 )
 
 // Version is the llama.cpp release that the yzma in go.mod binds, and whose
 // structures engine/kernels mirrors. Its digests are in engine/install.
 const Version = "0.9.0"
-
-// ErrLost means that the child died, and all sequences and pages with it.
-var ErrLost = errors.New("the engine stopped")
 
 // Token is an index into a model's vocabulary.
 type Token = int32

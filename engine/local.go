@@ -106,7 +106,7 @@ func (l *Local) living() (*process, error) {
 		return nil, errors.New("the engine is closed")
 	}
 	slog.Error("restarting the engine", "cause", old.cause)
-	if IsCUDAError(old.cause) && l.config.NoStreams == "" { // whoever caused it, streams and pools won't again
+	if isCUDAError(old.cause) && l.config.NoStreams == "" { // whoever caused it, streams and pools won't again
 		l.config.NoStreams = old.cause.Error()
 	}
 	child, info, err := load(&l.config)

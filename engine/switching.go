@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"regexp"
 	"time"
 )
 
@@ -49,27 +48,4 @@ func (s *Switches) Add(more Switches) {
 	for route := range s {
 		s[route].Add(more[route])
 	}
-}
-
-// llama.cpp tells its errors only in words.
-var (
-	allocationFailed = regexp.MustCompile(`(?i)out of memory|(failed|unable) to allocate|no room for`)
-	cudaFailed       = regexp.MustCompile(`CUDA error|cudaMalloc failed`)
-)
-
-// IsOutOfMemory reports whether the engine failed for that.
-func IsOutOfMemory(err error) bool { return allocationFailed.MatchString(err.Error()) }
-
-// IsCUDAError reports whether there is an error, and CUDA gave it.
-func IsCUDAError(err error) bool { return err != nil && cudaFailed.MatchString(err.Error()) }
-
-// GPUReason returns the audit's word for a CUDA error, and nothing for any other.
-func GPUReason(err error) string {
-	switch {
-	case !IsCUDAError(err):
-		return ""
-	case IsOutOfMemory(err):
-		return "GPU_OOM"
-	}
-	return "GPU_ERROR"
 }

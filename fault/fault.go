@@ -6,8 +6,6 @@ package fault
 import (
 	"errors"
 	"fmt"
-	"strings"
-	"unicode"
 )
 
 // Kind is a class of failure. Kinds are stored with turns, so their values are fixed.
@@ -85,14 +83,4 @@ func KindOf(err error) Kind {
 		return e.Kind
 	}
 	return Failed
-}
-
-// Line returns a message as one line that is safe to show, whatever text it quotes.
-func Line(message string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, message)
 }

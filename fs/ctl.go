@@ -130,3 +130,14 @@ var ctlHelp = help(verbs)
 func ctlFile(a *agent.Agent) *Node {
 	return verbsFile(constantFile("ctl", ctlHelp), a, verbs, "read ctl for the list")
 }
+
+func (t *tree) rootCtl() *Node {
+	help := constantFile("ctl", "prune CHAIN    delete the audit up to the record with that CHAIN; dshfs audit --prune checks a copy first\n")
+	return linesFile(help, func(user uint32, line string) error {
+		verb, chain := cutWord(line)
+		if !strings.EqualFold(verb, "prune") {
+			return fault.New(fault.Invalid, "%.40q is not a verb; read ctl for the list", verb)
+		}
+		return t.agents.PruneAudit(user, strings.ToLower(chain))
+	}, t.note)
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -59,6 +60,11 @@ func textFile(name string, text func() string) *Node {
 	return fallibleFile(name, func() (string, error) { return text(), nil })
 }
 
+// userFile is a textFile that differs by its reader.
+func userFile(name string, text func(user uint32) string) *Node {
+	return streamFile(name, func(user uint32) (*agent.Stream, error) { return agent.EndedStream(text(user), nil), nil })
+}
+
 func constantFile(name, text string) *Node { return textFile(name, func() string { return text }) }
 
 func fallibleFile(name string, text func() (string, error)) *Node {
@@ -70,11 +76,11 @@ func fallibleFile(name string, text func() (string, error)) *Node {
 
 // errorFile holds a line that says what failed, or nothing.
 func errorFile(last func(user uint32) error) *Node {
-	return streamFile("error", func(user uint32) (*agent.Stream, error) {
+	return userFile("error", func(user uint32) string {
 		if err := last(user); err != nil {
-			return agent.EndedStream(fault.Line(err.Error())+"\n", nil), nil
+			return plain.Line(err.Error()) + "\n"
 		}
-		return agent.EndedStream("", nil), nil
+		return ""
 	})
 }
 
@@ -83,9 +89,8 @@ func (t *tree) auditFile(view func(user uint32) store.View) *Node {
 		Name: "audit", Mode: 0o400,
 		size: func(user uint32) (int64, error) { return t.agents.AuditSize(view(user)) },
 		open: func(access Access) (Handle, error) {
-			return readFunc(func(_ context.Context, p []byte, offset int64, _ bool) (int, error) {
-				return t.agents.ReadAudit(view(access.User), p, offset)
-			}), nil
+			reader, err := t.agents.OpenAudit(view(access.User))
+			return readFunc(func(_ context.Context, p []byte, offset int64, _ bool) (int, error) { return reader.Read(p, offset) }), err
 		},
 	}
 }

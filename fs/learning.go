@@ -2,7 +2,7 @@ package fs
 
 import (
 	"github.com/dshfs/dshfs/agent"
-	"github.com/dshfs/dshfs/gate"
+	"github.com/dshfs/dshfs/plain"
 )
 
 var lessonVerbs = []verb{
@@ -20,7 +20,7 @@ func lessonsFile(a *agent.Agent) *Node {
 
 func instructions(a *agent.Agent) (string, error) {
 	text, err := a.Learner().Instructions()
-	return gate.Visible(text), err
+	return plain.Visible(text), err
 }
 
 func toolDir(a *agent.Agent, name string) (*Node, error) {

@@ -8,18 +8,19 @@ import (
 	"github.com/dshfs/dshfs/fault"
 )
 
-func promptFile(a *agent.Agent) *Node {
-	n := writable(textFile("prompt", nothing), func(user uint32, _ Handle) (Handle, error) {
+func promptFile(name string, a *agent.Agent, reply func(*agent.Turn) *agent.Stream) *Node {
+	n := writable(textFile(name, nothing), func(user uint32, _ Handle) (Handle, error) {
 		draft, err := a.NewDraft(user)
-		return &promptHandle{agent: a, draft: draft, base: -1}, err
+		return &promptHandle{agent: a, reply: reply, draft: draft, base: -1}, err
 	})
 	n.Local, n.size = true, func(uint32) (int64, error) { return OpenEnded, nil }
 	return n
 }
 
-// promptHandle takes one prompt, and then reads as that prompt's answer.
+// promptHandle takes one prompt, and then reads as the reply to it.
 type promptHandle struct {
 	agent *agent.Agent
+	reply func(*agent.Turn) *agent.Stream
 
 	mu    sync.Mutex
 	draft *agent.Draft
@@ -68,5 +69,5 @@ func (h *promptHandle) Read(ctx context.Context, p []byte, offset int64, wait bo
 	if turn == nil {
 		return 0, err
 	}
-	return turn.Output.Read(ctx, p, offset-base, wait)
+	return h.reply(turn).Read(ctx, p, offset-base, wait)
 }

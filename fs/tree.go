@@ -23,7 +23,7 @@ type tree struct {
 }
 
 // New returns the root of the tree. status and metrics give the text of the files of those names.
-func New(agents *agent.Table, g *gate.Gate, status, metrics func() string, gpus GPUs) *Node {
+func New(agents *agent.Table, g *gate.Gate, status, metrics func() string, gpus []GPU) *Node {
 	t := &tree{agents: agents, approvals: &g.Approvals}
 	root := fixed(dir("",
 		fixed(constantFile("README", readme)),
@@ -32,6 +32,7 @@ func New(agents *agent.Table, g *gate.Gate, status, metrics func() string, gpus 
 		errorFile(t.lastError),
 		textFile("status", status),
 		textFile("metrics", metrics),
+		userFile("ps", t.ps),
 		t.auditFile(visibleAudit),
 		t.eventsFile(),
 		fixed(t.sysDir()),
@@ -69,7 +70,8 @@ func (t *tree) agentDir(user uint32, name string) (*Node, error) {
 	}
 	n := dir(name,
 		ctlFile(a),
-		promptFile(a),
+		promptFile("prompt", a, func(t *agent.Turn) *agent.Stream { return t.Output }),
+		promptFile("submit", a, func(t *agent.Turn) *agent.Stream { return agent.EndedStream(fmt.Sprintln(t.N), nil) }),
 		outputFile(a.Newest),
 		traceFile(a.Newest),
 		textFile("state", func() string { return string(a.State()) + "\n" }),
@@ -136,6 +138,17 @@ func (t *tree) agentNames(user uint32) (names []string, _ error) {
 		}
 	}
 	return names, nil
+}
+
+func (t *tree) ps(user uint32) string {
+	var text strings.Builder
+	text.WriteString(agent.SummaryColumns + "\n")
+	for _, a := range t.agents.Agents() {
+		if a.SharedWith(user) {
+			text.WriteString(a.Summary())
+		}
+	}
+	return text.String()
 }
 
 func turnNames(a *agent.Agent) (names []string, err error) {

@@ -8,15 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/dshfs/dshfs/audit"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/plain"
 )
 
 const approvalPatience = 24 * time.Hour
@@ -58,10 +55,10 @@ type decision struct {
 // the call is and from its exact arguments, so it is the same after a restart and never another call's.
 func (all *Approvals) Ask(actor audit.Actor, turn int, place, syscall string, arguments any) *Approval {
 	a := &Approval{Actor: actor, Created: time.Now(), decided: make(chan decision, 1)}
-	exact := grammar.Spaced(arguments)
+	exact := plain.Spaced(arguments)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %s %s", actor.ID, turn, place, syscall, exact))
 	a.ID = fmt.Sprintf("%x", sum[:8])
-	a.Request = JSONLine(struct {
+	a.Request = plain.JSONLine(struct {
 		Agent     string          `json:"agent"`
 		Turn      int             `json:"turn"`
 		Syscall   string          `json:"syscall"`
@@ -80,24 +77,6 @@ func (all *Approvals) List(a *Approval) {
 		all.waiting = map[string]*Approval{}
 	}
 	all.waiting[a.ID] = a
-}
-
-// JSONLine writes a value for a person to read.
-func JSONLine(value any) string { return Visible(grammar.Spaced(value)) + "\n" }
-
-// Visible escapes what a terminal would hide or act on, so that what is read is what is approved.
-func Visible(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
-			shown.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&shown, `\u%04x`, unit)
-		}
-	}
-	return shown.String()
 }
 
 // Await returns nil once the call is approved. Its fields say who decided.

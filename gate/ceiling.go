@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,7 +51,7 @@ func (g *Gate) CheckCeiling(user uint32, d *adblob.Descriptor) *adblob.Problem {
 		refuseModel("spec.learn.model", d.Learning().Model),
 		adblob.Refuse(spec.Priority > ceiling.Priority, "spec.priority", "%d "+overCeiling, spec.Priority),
 		adblob.Refuse(spec.QuantumNS != 0 && spec.QuantumNS < uint64(leastUserQuantum), "spec.quantum_ns", "only the daemon's user may go under %v", leastUserQuantum),
-		eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
+		d.EachGrant(func(at string, c *adblob.Capability) *adblob.Problem {
 			ram := RAMLimitMB(spec.Resources)
 			return cmp.Or(
 				refuse(c.Syscall != adblob.Think && outside(ceiling.Syscalls)(c.Syscall), at+".syscall", c.Syscall),
@@ -75,7 +76,34 @@ func (g *Gate) namedHosts(user uint32, c *adblob.Capability) []string {
 
 // CheckAsking refuses another user's agent that may do more than the asker's own could.
 func (g *Gate) CheckAsking(asker, owner uint32, d *adblob.Descriptor) *adblob.Problem {
-	return cmp.Or(g.CheckCeiling(asker, d), eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
+	return cmp.Or(g.CheckCeiling(asker, d), d.EachGrant(func(at string, c *adblob.Capability) *adblob.Problem {
 		return refuseAny(at+".hosts", g.namedHosts(owner, c), func(host string) bool { return !slices.Contains(g.namedHosts(asker, c), host) }, overCeiling)
 	}))
+}
+
+// IsAdmin reports whether a user is the daemon's own, who has no ceiling and sees all.
+func IsAdmin(user uint32) bool { return user == admin }
+
+var admin = uint32(os.Getuid())
+
+// ActsFor reports whether a user has an owner's rights.
+func ActsFor(user, owner uint32) bool { return user == owner || IsAdmin(user) }
+
+// Admits reports whether a user may come in.
+func (g *Gate) Admits(user uint32) bool {
+	_, listed := g.config.Ceilings[user]
+	return listed || IsAdmin(user)
+}
+
+// AdmitsOthers reports whether any user but the daemon's may.
+func (g *Gate) AdmitsOthers() bool { return len(g.config.Ceilings) > 0 }
+
+// InGroup reports whether a user is in one of the configuration's groups.
+func (g *Gate) InGroup(user uint32, group string) bool {
+	return slices.Contains(g.config.Members[group], user)
+}
+
+// MayShare reports whether a user may share an agent with a group.
+func (g *Gate) MayShare(user uint32, group string) bool {
+	return g.InGroup(user, group) || IsAdmin(user) && g.config.Members[group] != nil
 }

@@ -8,7 +8,6 @@ package gate
 import (
 	"cmp"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -74,33 +73,6 @@ func (g *Gate) checkOffLimits(path string) error {
 		return files.OffLimits(path)
 	}
 	return nil
-}
-
-// IsAdmin reports whether a user is the daemon's own, who has no ceiling and sees all.
-func IsAdmin(user uint32) bool { return user == admin }
-
-var admin = uint32(os.Getuid())
-
-// ActsFor reports whether a user has an owner's rights.
-func ActsFor(user, owner uint32) bool { return user == owner || IsAdmin(user) }
-
-// Admits reports whether a user may come in.
-func (g *Gate) Admits(user uint32) bool {
-	_, listed := g.config.Ceilings[user]
-	return listed || IsAdmin(user)
-}
-
-// AdmitsOthers reports whether any user but the daemon's may.
-func (g *Gate) AdmitsOthers() bool { return len(g.config.Ceilings) > 0 }
-
-// InGroup reports whether a user is in one of the configuration's groups.
-func (g *Gate) InGroup(user uint32, group string) bool {
-	return slices.Contains(g.config.Members[group], user)
-}
-
-// MayShare reports whether a user may share an agent with a group.
-func (g *Gate) MayShare(user uint32, group string) bool {
-	return g.InGroup(user, group) || IsAdmin(user) && g.config.Members[group] != nil
 }
 
 func valueOr[T, V ~int | ~int64 | ~uint32 | ~uint64](value V, otherwise T) T {

@@ -15,14 +15,6 @@ import (
 	"github.com/dshfs/dshfs/gate/web"
 )
 
-// eachGrant returns the first problem that check finds.
-func eachGrant(d *adblob.Descriptor, check func(at string, c *adblob.Capability) *adblob.Problem) (problem *adblob.Problem) {
-	for i := 0; problem == nil && i < len(d.Spec.Capabilities); i++ {
-		problem = check(fmt.Sprintf("spec.capabilities[%d]", i), &d.Spec.Capabilities[i])
-	}
-	return problem
-}
-
 // refuseAny refuses the first item that is wrong, with a message that takes the item.
 func refuseAny(at string, items []string, wrong func(string) bool, message string) *adblob.Problem {
 	if i := slices.IndexFunc(items, wrong); i >= 0 {
@@ -41,7 +33,7 @@ func isHost(pattern string) bool {
 
 // CheckGrants refuses those that could never work.
 func CheckGrants(d *adblob.Descriptor) *adblob.Problem {
-	problem := eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
+	problem := d.EachGrant(func(at string, c *adblob.Capability) *adblob.Problem {
 		s := syscalls[c.Syscall]
 		if s == nil {
 			return nil
@@ -76,7 +68,7 @@ func namesOf[T any](items map[string]T) string {
 
 // CheckNames refuses what the configuration lacks.
 func (g *Gate) CheckNames(d *adblob.Descriptor) *adblob.Problem {
-	return eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
+	return d.EachGrant(func(at string, c *adblob.Capability) *adblob.Problem {
 		return cmp.Or(
 			adblob.Refuse(c.Server != "" && g.servers[c.Server] == nil, at+".server",
 				"%.80q is not among the configuration's mcpServers (%s); add it there and mount again", c.Server, namesOf(g.servers)),
@@ -91,7 +83,7 @@ func isSandboxed(c *adblob.Capability) bool {
 
 // CheckMachine refuses grants that would not work on this machine as it is now.
 func (g *Gate) CheckMachine(d *adblob.Descriptor) *adblob.Problem {
-	return eachGrant(d, func(at string, c *adblob.Capability) *adblob.Problem {
+	return d.EachGrant(func(at string, c *adblob.Capability) *adblob.Problem {
 		if problem := refuseAny(at+".paths", c.Paths, func(path string) bool { return g.checkOffLimits(filepath.Clean(path)) != nil }, "is dshfs's own, or in /proc, and no syscall reaches it"); problem != nil {
 			return problem
 		}

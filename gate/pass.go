@@ -13,10 +13,10 @@ import (
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/engine/chat"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/sandbox"
 	"github.com/dshfs/dshfs/gate/web"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // A Pass is one turn's way through the gate.
@@ -126,12 +126,7 @@ func (p *Pass) grants(name string) (grants []*adblob.Capability) {
 	if name == readMore && p.held.any() {
 		return []*adblob.Capability{{}}
 	}
-	for i := range p.spec.Capabilities {
-		if c := &p.spec.Capabilities[i]; c.Syscall == name && !onlyChecks(c) {
-			grants = append(grants, c)
-		}
-	}
-	return grants
+	return slices.DeleteFunc(grantsOf(p.spec, name), onlyChecks)
 }
 
 // IsTool reports whether a grant is one that a model may call.
@@ -192,7 +187,7 @@ func (p *Pass) Outside() string {
 	if i := slices.IndexFunc(p.offers, func(o offer) bool { return o.down == nil && !o.grant.Trusted }); i >= 0 {
 		return "the tools of the MCP server " + p.offers[i].grant.Server
 	}
-	return Head(p.made.outside, 300)
+	return plain.Head(p.made.outside, 300)
 }
 
 // Outside names the source of a call's result, if that is text that its grant doesn't trust.
@@ -200,7 +195,7 @@ func (c *Call) Outside() string {
 	if !c.syscall.reads || c.grant.Trusted {
 		return ""
 	}
-	return c.name + " " + Head(grammar.Spaced(c.request), 200)
+	return c.name + " " + plain.Head(plain.Spaced(c.request), 200)
 }
 
 // Outage reports whether a call that ended with err met a service that was down.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/sandbox"
+	"github.com/dshfs/dshfs/plain"
 )
 
 const (
@@ -137,7 +137,7 @@ func (r *command) run(ctx context.Context, c *Call) (string, error) {
 func commandScope(_ *Pass, grants []*adblob.Capability) string {
 	allowed := strings.Join(gathered(grants, func(grant *adblob.Capability) (patterns []string) {
 		for _, pattern := range grant.Commands {
-			patterns = append(patterns, grammar.Spaced(pattern))
+			patterns = append(patterns, plain.Spaced(pattern))
 		}
 		return patterns
 	}), ", ")

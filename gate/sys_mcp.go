@@ -15,9 +15,9 @@ import (
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/servers"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // An offer is a server's tool that a grant covers. If the server is down, it is one of the grant's patterns.
@@ -79,7 +79,7 @@ func (a *arguments) UnmarshalJSON(text []byte) error {
 
 // plain returns them as a validator takes them.
 func (a arguments) plain() (value any) {
-	_ = json.Unmarshal([]byte(grammar.Spaced(a)), &value)
+	_ = json.Unmarshal([]byte(plain.Spaced(a)), &value)
 	return value
 }
 
@@ -116,7 +116,7 @@ func (r *toolCall) coveredBy(grant *adblob.Capability) bool { return r.offer.gra
 func (r *toolCall) withinLimits(*Call) error                { return nil }
 
 func (r *toolCall) describe(f audit.Fields) audit.Fields {
-	return f.Text("SERVER", r.Server).Text("TOOL", r.Tool).Text("ARGUMENTS", grammar.Spaced(r.Arguments))
+	return f.Text("SERVER", r.Server).Text("TOOL", r.Tool).Text("ARGUMENTS", plain.Spaced(r.Arguments))
 }
 
 func (r *toolCall) run(ctx context.Context, c *Call) (string, error) {
@@ -126,7 +126,7 @@ func (r *toolCall) run(ctx context.Context, c *Call) (string, error) {
 	server := c.pass.gate.servers[r.Server]
 	result, err := server.Call(ctx, c.pass.gate.silence(), r.Tool, map[string]any(r.Arguments))
 	if c.outcome = c.outcome.Number("BYTES", int64(len(result))); server.Config.URL != "" {
-		bytes := len(grammar.Spaced(r.Arguments)) + len(result)
+		bytes := len(plain.Spaced(r.Arguments)) + len(result)
 		c.outcome = cost(c.outcome, int64(bytes))
 		err = cmp.Or(err, c.pass.account.SpendBytes(bytes))
 	}
@@ -139,7 +139,7 @@ func offerScope(p *Pass, _ []*adblob.Capability) string {
 		if o.down != nil {
 			fmt.Fprintf(&text, "\n- %s: the server %s is down.", o.name, o.grant.Server)
 		} else {
-			fmt.Fprintf(&text, "\n- %s: %s Arguments: %s", o.name, strings.Join(strings.Fields(o.Description), " "), grammar.Spaced(o.Schema))
+			fmt.Fprintf(&text, "\n- %s: %s Arguments: %s", o.name, plain.Squeeze(o.Description), plain.Spaced(o.Schema))
 		}
 	}
 	return p.gate.Clean(text.String())

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // readMore needs no grant, since it only shows more of what a granted call has returned.
@@ -48,9 +48,9 @@ func (h *heldResults) add(text string) heldResult {
 func (c *Call) Part(result string, size int) string {
 	r, offset := heldResult{text: result}, 0
 	if m, ok := c.request.(*more); ok && m.held.text != "" {
-		r, offset = m.held, len(Head(m.held.text, m.Offset))
+		r, offset = m.held, len(plain.Head(m.held.text, m.Offset))
 	}
-	part := Head(r.text[offset:], size)
+	part := plain.Head(r.text[offset:], size)
 	end := offset + len(part)
 	if end == len(r.text) {
 		return part
@@ -59,17 +59,6 @@ func (c *Call) Part(result string, size int) string {
 		r = c.pass.held.add(result)
 	}
 	return fmt.Sprintf("%s\n[Cut: these are bytes %d to %d of %d. To read on, call %s with {\"result\": %q, \"offset\": %d}.]", part, offset, end, len(r.text), readMore, r.name, end)
-}
-
-// Head returns at most so many bytes of a text, in whole characters.
-func Head(text string, size int) string {
-	if size >= len(text) {
-		return text
-	}
-	for size > 0 && !utf8.RuneStart(text[size]) {
-		size--
-	}
-	return text[:size]
 }
 
 type more struct {

@@ -12,8 +12,8 @@ import (
 
 // The limits of a grant that names none.
 const (
-	DefaultMaxPromptLen = 256 << 10
-	DefaultMaxTokens    = 2048
+	defaultMaxPromptLen = 256 << 10
+	defaultMaxTokens    = 2048
 )
 
 // ThinkLimits bound one sys_llm_think.
@@ -30,8 +30,8 @@ func CheckThink(d *adblob.Descriptor, account *Account, prompt string) (ThinkLim
 	}
 	granted := d.Spec.Capabilities[i].Limits
 	limits := ThinkLimits{
-		PromptBytes: valueOr(granted[adblob.MaxPromptLen], DefaultMaxPromptLen),
-		Tokens:      valueOr(granted[adblob.MaxTokens], DefaultMaxTokens),
+		PromptBytes: valueOr(granted[adblob.MaxPromptLen], defaultMaxPromptLen),
+		Tokens:      valueOr(granted[adblob.MaxTokens], defaultMaxTokens),
 		Approve:     d.Spec.Capabilities[i].Approve,
 	}
 	return limits, cmp.Or(limits.CheckLength(len(prompt)), CheckText(prompt), account.Check())

@@ -79,9 +79,23 @@ func (d *Device) Free() (int, error) {
 	return int(free), err
 }
 
-// Spare returns the bytes that pools may still take. The rest is for ggml, which aborts if its scratch memory can't grow.
+// reserve is for ggml, which aborts if its scratch memory can't grow.
+const reserve = 1 << 30
+
+// IsCrowded reports whether less than that is free.
+func (d *Device) IsCrowded() bool {
+	free, err := d.Free()
+	return err == nil && free < reserve
+}
+
+// TryPools clears Pools if the driver offers them and can't make one.
+func (d *Device) TryPools() {
+	c := &context{contextKey: contextKey{device: d}}
+	d.Pools = d.Pools && c.makePool(0) == nil && d.do("ending a pool", func() result { return cuMemPoolDestroy(c.pool) }) == nil
+}
+
+// Spare returns the bytes that pools may still take.
 func (d *Device) Spare() (int, error) {
-	const reserve = 1 << 30
 	if !d.Pools {
 		return 0, nil
 	}

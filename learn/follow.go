@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/audit"
-	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/learn/repo"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -127,7 +127,7 @@ func index(tx *store.Tx, e repo.Edit, standing store.Standing) error {
 	l, err := parseLesson(e.Text)
 	if err != nil {
 		if !e.Deletes() {
-			slog.Warn("a lesson is not in force", "file", fault.Line(e.Path), "cause", err)
+			slog.Warn("a lesson is not in force", "file", plain.Line(e.Path), "cause", err)
 		}
 		return tx.SetGone(folder, id)
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/fault"
-	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/learn/repo"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -26,7 +26,7 @@ func (l *Learner) Lessons() (string, error) {
 	for _, row := range rows {
 		shown := read(row)
 		shown.Status = status(row, shown)
-		text.WriteString(gate.JSONLine(struct {
+		text.WriteString(plain.JSONLine(struct {
 			ID         string  `json:"id"`
 			Confidence float64 `json:"confidence"`
 			lesson

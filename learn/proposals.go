@@ -11,6 +11,7 @@ import (
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/learn/repo"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -68,7 +69,7 @@ func (l *Learner) branchOff(message string, edits []repo.Edit) (string, error) {
 			waiting++
 		}
 	}
-	if waiting >= mostProposals {
+	if waiting >= mostProposals { // not fault.Busy, which the learner would take for an outage and try again
 		return "", fault.Because("QUEUE_FULL", fault.Denied, "%d proposals are waiting already; decide some in approvals/", waiting)
 	}
 	if l.head == "" { // a pull request needs a commit in common
@@ -128,7 +129,7 @@ func (s *System) indexProposed(p *proposal, standing store.Standing) error {
 func (l *Learner) list(p *proposal) {
 	p.approval = &gate.Approval{
 		Actor: l.actor, ID: p.id, Created: p.Time,
-		Request: gate.JSONLine(struct {
+		Request: plain.JSONLine(struct {
 			Agent    string `json:"agent"`
 			Proposal string `json:"proposal"`
 			Branch   string `json:"branch"`
@@ -136,7 +137,7 @@ func (l *Learner) list(p *proposal) {
 			Diff     string `json:"diff"`
 		}{l.actor.Name, p.Title, p.branch(), p.Body, p.diff}),
 		Proposal: gate.Proposal{
-			Diff: gate.Visible(p.diff), Evidence: gate.Visible(p.Body) + "\n",
+			Diff: plain.Visible(p.diff), Evidence: plain.Visible(p.Body) + "\n",
 			Settle: func(user uint32, refusal error) error { return l.decide(p, user, refusal) },
 		},
 	}

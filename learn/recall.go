@@ -13,7 +13,7 @@ import (
 
 // The similarities are for all-MiniLM-L6-v2; docs/performance.md says how they were chosen.
 const (
-	DefaultThreshold = 0.3
+	defaultThreshold = 0.3
 	sameMeaning      = 0.85
 
 	mostInjected   = 3
@@ -46,7 +46,7 @@ func Reminder(rules []string) string {
 }
 
 func threshold(d *adblob.Descriptor) float64 {
-	return *cmp.Or(d.Learning().Threshold, new(DefaultThreshold))
+	return *cmp.Or(d.Learning().Threshold, new(defaultThreshold))
 }
 
 func hundredths(x float64) float64 { return math.Round(x*100) / 100 }

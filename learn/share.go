@@ -13,6 +13,7 @@ import (
 
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/learn/repo"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // openedRefs marks each proposal that the remote has been given.
@@ -109,10 +110,10 @@ func (s *System) offer(ctx context.Context, p *proposal) error {
 		return err
 	}
 	if s.config.PullRequest != "" {
-		body := "    " + strings.ReplaceAll(gate.Visible(p.Body), "\n", "\n    ") // a code block, so that no link or mention is made of it
+		body := "    " + strings.ReplaceAll(plain.Visible(p.Body), "\n", "\n    ") // a code block, so that no link or mention is made of it
 		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", s.config.PullRequest)
 		cmd.Dir, cmd.WaitDelay = s.repo.Dir, time.Second
-		cmd.Env = append(os.Environ(), "BRANCH="+p.branch(), "TITLE="+p.folder+": "+p.Title, "BODY="+gate.Head(body, 60_000))
+		cmd.Env = append(os.Environ(), "BRANCH="+p.branch(), "TITLE="+p.folder+": "+p.Title, "BODY="+plain.Head(body, 60_000))
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("pull_request: %w: %.500s", err, output)
 		}

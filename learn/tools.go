@@ -17,6 +17,7 @@ import (
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/gate/python"
 	"github.com/dshfs/dshfs/learn/repo"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -160,13 +161,13 @@ func (l *Learner) Tool(name string) (ToolView, error) {
 		return ToolView{}, cmp.Or(err, errNoTool)
 	}
 	t := s.tools[name]
-	view, state := ToolView{Source: gate.Visible(t.files[sourceFile]), Tests: gate.Visible(t.files[testsFile])}, "callable"
+	view, state := ToolView{Source: plain.Visible(t.files[sourceFile]), Tests: plain.Visible(t.files[testsFile])}, "callable"
 	read, broken := l.load(l.ctx, t)
 	if broken != nil {
 		state = "broken\nreason " + oneLine(broken.Error())
 	} else {
 		schema, _ := json.MarshalIndent(read.Schema.Schema(), "", "  ")
-		view.Schema = gate.Visible(string(schema)) + "\n"
+		view.Schema = plain.Visible(string(schema)) + "\n"
 	}
 	if why := t.files[retiredFile]; why != "" {
 		state = "retired\nreason " + oneLine(why)

@@ -108,7 +108,7 @@ func (t *trial) run(ctx context.Context) error {
 	turns = slices.Insert(turns, 0, store.Turn{N: t.Turn, Prompt: prompt})
 	for i := 0; err == nil && i < len(turns); i++ {
 		var finding string
-		if finding, err = t.compare(ctx, turns[i]); errors.Is(err, ErrInconclusive) {
+		if finding, err = t.compare(ctx, turns[i]); errors.Is(err, ErrInconclusive) || fault.KindOf(err) == fault.NotFound {
 			finding, err = "is inconclusive, since "+err.Error(), nil
 		}
 		t.findings = append(t.findings, fmt.Sprintf("turn %d %s", turns[i].N, finding))

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/store"
 )
@@ -98,14 +99,27 @@ func (l *Learner) step(ctx context.Context) (bool, error) {
 	} else if setback.N > 0 {
 		return true, l.settle(ctx, func() error { return l.study(ctx, setback) }, func(tx *store.Tx) error { return tx.DeleteSetback(l.actor.ID, setback.N) })
 	}
-	if d.Learning().NoTrial || len(d.Learning().Check) == 0 {
-		return false, nil
-	}
-	row, err := l.store.UntriedLesson(l.folder)
+	row, err := l.nextTrial(d)
 	if row.Key == 0 || !l.awaitIdle(ctx) {
 		return row.Key != 0, err
 	}
 	return true, l.settle(ctx, func() error { return l.try(ctx, row) }, func(tx *store.Tx) error { return tx.SetTried(row) })
+}
+
+// nextTrial returns a lesson whose Key is 0 if there is none to try.
+func (l *Learner) nextTrial(d *adblob.Descriptor) (store.Lesson, error) {
+	if d.Learning().NoTrial || len(d.Learning().Check) == 0 {
+		return store.Lesson{}, nil
+	}
+	return l.store.UntriedLesson(l.folder)
+}
+
+// NeedsTurns reports whether a reflection or a trial is still to come.
+func (l *Learner) NeedsTurns() bool {
+	d := l.student.Descriptor()
+	setback, _ := l.store.NextSetback(l.actor.ID)
+	trial, _ := l.nextTrial(d)
+	return d.Learning().Lessons && (setback.N > 0 || trial.Key != 0)
 }
 
 // mustWait reports whether the agent is paused, or can't run.

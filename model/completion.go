@@ -68,13 +68,9 @@ func newCompletion(seat *remoteSeat, request *Request) *completion {
 
 func (c *completion) receive(ctx context.Context) error {
 	r := c.seat.model
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
 	patience := time.Duration(r.patience.Load())
-	silence := time.AfterFunc(patience, func() {
-		cancel(fault.New(fault.TimedOut, "%s was silent for %v; if it is only slow, raise sys/io_timeout_ms", r.base.Host, patience))
-	})
-	defer silence.Stop()
+	ctx, cancel, silence := fault.Silence(ctx, patience, fault.New(fault.TimedOut, "%s was silent for %v; if it is only slow, raise sys/io_timeout_ms", r.base.Host, patience))
+	defer cancel(nil)
 	attempt := option.WithMiddleware(func(request *http.Request, send option.MiddlewareNext) (*http.Response, error) {
 		silence.Reset(patience)
 		response, err := send(request)
@@ -108,7 +104,7 @@ func (c *completion) receive(ctx context.Context) error {
 			return errors.New("it sends far more than max_tokens")
 		}
 		c.unread = append(c.unread, stream.Current())
-		_, err = c.seat.unlessPaused(c.takeUnread)
+		err = c.seat.pause.unless(c.takeUnread)
 	}
 	return cmp.Or(context.Cause(ctx), err, stream.Err())
 }

@@ -97,16 +97,20 @@ type localSeat struct {
 }
 
 func (s *localSeat) Configure(settings Settings) {
+	pool := settings.CacheBytes
+	if settings.Passing {
+		pool = 1 // which no page fits
+	}
 	s.client.Configure(sched.Settings{
 		Priority: settings.Priority, Quantum: settings.Quantum, Paused: settings.Paused,
-		MaxCells: s.model.cells(settings.CacheBytes), PoolBytes: settings.CacheBytes, Isolate: settings.Isolate,
+		MaxCells: s.model.cells(settings.CacheBytes), PoolBytes: pool, Isolate: settings.Isolate,
 	})
 }
 
-func (s *localSeat) Holding() (time.Duration, int) {
-	used, cells := s.client.Holding()
+func (s *localSeat) Holding() Holding {
+	used, cells, shared := s.client.Holding()
 	capacity := s.model.info.Capacity
-	return used, cells*capacity.CellBytes + min(cells, 1)*capacity.StateBytes
+	return Holding{used, cells*capacity.CellBytes + min(cells, 1)*capacity.StateBytes, cells, shared}
 }
 
 func (s *localSeat) Think(ctx context.Context, r Request) (Result, error) {

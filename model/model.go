@@ -29,10 +29,15 @@ type Model interface {
 // A Seat is an agent's place at a model: the unit that policies are fair to.
 type Seat interface {
 	Configure(Settings)
-	// Holding returns the time that it has had, and the bytes that it has in the cache.
-	Holding() (used time.Duration, cacheBytes int)
+	Holding() Holding
 	// Think returns what it has of the result, even with an error.
 	Think(context.Context, Request) (Result, error)
+}
+
+// A Holding is the time that a seat has had, and what it has in the cache.
+type Holding struct {
+	Time                  time.Duration
+	Bytes, Tokens, Shared int // the last are tokens that another sequence has too
 }
 
 // Settings are a seat's own.
@@ -42,6 +47,7 @@ type Settings struct {
 	Paused     bool
 	CacheBytes int // 0 for no limit
 	Isolate    bool
+	Passing    bool // it is for one job beside its agent's own seat, so it gets no pool on a GPU
 }
 
 // A Context is a conversation that has been measured.

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 
 	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/engine/chat"
-	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/sched"
 )
 
@@ -83,7 +82,7 @@ func (*Remote) Prepare(c chat.Conversation) (Context, error) {
 	const markupBytes = 16
 	bytes := 0
 	for _, t := range c.Tools {
-		bytes += len(t.Name) + len(t.Description) + len(grammar.Spaced(t.Parameters))
+		bytes += len(t.Name) + len(t.Description) + len(plain.Spaced(t.Parameters))
 	}
 	for _, m := range c.Messages() {
 		bytes += markupBytes + len(m.Text)
@@ -108,6 +107,14 @@ func (r *Remote) Describe(line func(key string, values ...any)) {
 	line("requests", r.requests.Load(), r.MaxRequests)
 }
 
+// Try asks the server for one token.
+func (r *Remote) Try(ctx context.Context) error {
+	r.Tune(sched.Tuning{Quantum: time.Second, Patience: time.Minute})
+	c, _ := r.Prepare(chat.Conversation{Prompt: "Hello"})
+	_, err := r.NewSeat(0).Think(ctx, Request{Context: c, MaxTokens: 1, Reasoning: func(string) {}, Text: func(string) {}, Spend: func(int) error { return nil }})
+	return err
+}
+
 // Close implements Model.
 func (r *Remote) Close() error {
 	r.transport.CloseIdleConnections()
@@ -124,35 +131,16 @@ type remoteSeat struct {
 	visitor  *sched.Visitor
 	used     atomic.Int64
 	priority atomic.Int64
-
-	mu      sync.Mutex    // held while a chunk is passed on, so that none comes after a pause
-	resumed chan struct{} // nil unless it is paused
+	pause    Pause
 }
 
 func (s *remoteSeat) Configure(settings Settings) {
 	s.visitor.Configure(sched.Settings{Priority: settings.Priority, Paused: settings.Paused})
 	s.priority.Store(int64(settings.Priority))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if settings.Paused && s.resumed == nil {
-		s.resumed = make(chan struct{})
-	} else if !settings.Paused && s.resumed != nil {
-		close(s.resumed)
-		s.resumed = nil
-	}
+	s.pause.Set(settings.Paused)
 }
 
-func (s *remoteSeat) Holding() (time.Duration, int) { return time.Duration(s.used.Load()), 0 }
-
-// unlessPaused does something now, or else returns what is closed when the pause ends.
-func (s *remoteSeat) unlessPaused(do func() error) (resumed <-chan struct{}, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.resumed != nil {
-		return s.resumed, nil
-	}
-	return nil, do()
-}
+func (s *remoteSeat) Holding() Holding { return Holding{Time: time.Duration(s.used.Load())} }
 
 // Think receives the whole reply even during a pause, so that a paused agent keeps no place at the server.
 func (s *remoteSeat) Think(ctx context.Context, request Request) (Result, error) {
@@ -167,13 +155,8 @@ func (s *remoteSeat) Think(ctx context.Context, request Request) (Result, error)
 	}
 	leave()
 	for err == nil && len(c.unread) > 0 {
-		var resumed <-chan struct{}
-		if resumed, err = s.unlessPaused(c.takeUnread); resumed != nil {
-			select {
-			case <-resumed:
-			case <-ctx.Done():
-				err = context.Cause(ctx)
-			}
+		if err = s.pause.Wait(ctx); err == nil {
+			err = s.pause.unless(c.takeUnread)
 		}
 	}
 	return c.conclude(err)

@@ -25,6 +25,18 @@ func (q *sequence) length() int {
 	return q.tip.end()
 }
 
+// shared returns how far from its start another sequence holds its cells too.
+func (q *sequence) shared() int {
+	if q.length() == 0 {
+		return 0
+	}
+	n := q.tip
+	for n.parent != nil && n.holders.only(q.id) {
+		n = n.parent
+	}
+	return n.end()
+}
+
 // client returns whose it is, or nil.
 func (q *sequence) client() *Client {
 	if q.job != nil {

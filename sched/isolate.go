@@ -19,6 +19,7 @@ const (
 type isolation struct {
 	client   *Client
 	isOpen   bool
+	frugal   bool          // there was no room for all its jobs, so it is for one at a time
 	openedAt time.Duration // the client's engine time then
 	opening  time.Duration // how long that took
 	idle     *time.Timer
@@ -64,8 +65,10 @@ func (s *Scheduler) choose(b *batch) bool {
 func (s *Scheduler) contextFor(c *Client) engine.Capacity {
 	const leastCells = 256 // llama.cpp makes none smaller
 	need := 0
-	for _, j := range c.admissible() {
-		need += j.MaxLen
+	for i, j := range c.admissible() {
+		if i < s.shared.Isolated(0).Sequences && (i == 0 || !c.own.frugal) {
+			need += j.MaxLen
+		}
 	}
 	cells := min(max(1<<bits.Len(uint(need-1)), min(leastCells, s.shared.Cells/8)), s.shared.Cells)
 	if c.settings.MaxCells > 0 {
@@ -132,6 +135,10 @@ func (s *Scheduler) opened(j *job, result engine.Result) {
 		s.roomFor = len(s.contexts)
 		return
 	}
+	if !j.cache.frugal && len(j.client.jobs) > 1 {
+		j.cache.frugal = true
+		return
+	}
 	reason := "OUT_OF_MEMORY"
 	if s.onGPU {
 		reason = "GPU_OOM"
@@ -161,7 +168,7 @@ func (s *Scheduler) forgetContext(c *cache) {
 
 // closeWhenIdle follows an isolated job. It also frees the context of an agent that is gone.
 func (s *Scheduler) closeWhenIdle(c *cache) {
-	s.roomFor = mostContexts // memory may have come free
+	s.roomFor, c.frugal = mostContexts, c.frugal && len(c.client.jobs) > 0 // memory may have come free
 	if c.idle != nil {
 		c.idle.Stop()
 	}

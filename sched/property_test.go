@@ -133,7 +133,7 @@ func randomLoad(t *testing.T, seed uint64) {
 					if cancel(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 						t.Error(err)
 					}
-					if _, cells := c.Holding(); settings.MaxCells > 0 && cells > settings.MaxCells {
+					if _, cells, _ := c.Holding(); settings.MaxCells > 0 && cells > settings.MaxCells {
 						t.Errorf("a client holds %d cells, over its %d", cells, settings.MaxCells)
 					}
 					mu.Lock()

@@ -181,15 +181,15 @@ func (c *Client) Configure(settings Settings) {
 	}
 }
 
-// Holding returns the engine time that the client has had, and the cells that it has in the cache.
-func (c *Client) Holding() (used time.Duration, cells int) {
+// Holding returns the engine time that the client has had, the cells that it has in the cache, and how many of those another sequence has too.
+func (c *Client) Holding() (used time.Duration, cells, shared int) {
 	c.s.mu.Lock()
 	defer c.s.mu.Unlock()
-	cells = c.idle.length()
+	cells, shared = c.idle.length(), c.idle.shared()
 	for _, j := range c.jobs {
-		cells += j.seq.length()
+		cells, shared = cells+j.seq.length(), shared+j.seq.shared()
 	}
-	return c.used, cells
+	return c.used, cells, shared
 }
 
 // A Request is one think.

@@ -83,7 +83,7 @@ func (w *world) busyAs(uid uint32, settings Settings) *Client {
 
 func used(clients ...*Client) (total float64) {
 	for _, c := range clients {
-		d, _ := c.Holding()
+		d, _, _ := c.Holding()
 		total += d.Seconds()
 	}
 	return total

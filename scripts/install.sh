@@ -1,56 +1,39 @@
 #!/usr/bin/env bash
-# Installs dshfs and its mount helper, or undoes just what that changed. Usage: install.sh PREFIX [undo]
+# Installs dshfs from a built clone or an unpacked tarball, or removes it. Usage: install.sh PREFIX [undo|files]
 set -euo pipefail
-root=${DESTDIR:-}
-program=$1/bin/dshfs helper=$root/sbin/mount.dshfs types=$root/etc/filesystems
-journal=$root$1/bin/.dshfs-installed
+umask 022
+prefix=$(realpath -ms "${1:-/usr/local}") to=${DESTDIR:-}$prefix
+cd "$(dirname "$0")/.."
 
-changed() {
-	echo "$2"
-	grep -qsxF "$1" "$journal" || echo "$1" >>"$journal"
+# layout calls a function with each file's source, place and mode.
+layout() {
+	"$1" bin/dshfs bin/dshfs 755
+	"$1" packaging/system.sh share/dshfs/system.sh 755
+	"$1" packaging/config.yaml share/dshfs/config.yaml 644
+	"$1" packaging/dshfs.service lib/systemd/system/dshfs.service 644
+	"$1" packaging/completion.bash share/bash-completion/completions/dshfs 644
+	"$1" packaging/completion.fish share/fish/vendor_completions.d/dshfs.fish 644
+	"$1" packaging/completion.zsh "share/zsh/$([[ $prefix == /usr ]] && echo vendor-completions || echo site-functions)/_dshfs" 644
+	for file in bin/man/*/*; do "$1" "$file" "share/${file#bin/}" 644; done
+	find README.md CHANGELOG.md docs examples -type f | while read -r file; do "$1" "$file" "share/doc/dshfs/$file" "$([[ -x $file ]] && echo 755 || echo 644)"; done
 }
 
-install_all() {
-	install -D -m 755 "$(dirname "$0")/../bin/dshfs" "$root$program"
-	changed program "installed $root$program"
-	if [[ ! -w $root/sbin ]]; then
-		echo "only root can set up 'mount dshfs /dsh'; use 'dshfs mount DIR' on a folder of your own"
-		return
-	fi
-	ln -sf "$program" "$helper"
-	changed helper "linked $helper to it"
-	if [[ ! -e $types ]]; then
-		printf 'dshfs\n*\n' >"$types" # the star has mount go on to the kernel's types, as without this file
-		changed types "created $types, so that mount needs no -t"
-	elif ! grep -qx dshfs "$types"; then
-		printf 'dshfs\n%s\n' "$(cat "$types")" >"$types" # first, since mount reads no further than a star
-		changed line "added dshfs to $types, so that mount needs no -t"
-	fi
-	if [[ ! -e $root/dsh ]]; then
-		mkdir "$root/dsh"
-		changed folder "created $root/dsh"
-	fi
-}
+put() { install -D -m "$3" "$1" "$to/$2"; }
+take() { rm -f "$to/$2"; }
 
-undo_all() {
-	[[ -e $journal ]] || { echo "dshfs is not installed in $1" && return; }
-	if mountpoint -q "$root/dsh"; then
-		echo "umount $root/dsh first" >&2
-		exit 1
-	fi
-	while read -r change; do
-		case $change in
-		program) rm -fv "$root$program" ;;
-		helper) rm -fv "$helper" ;;
-		folder) rmdir -v --ignore-fail-on-non-empty "$root/dsh" ;;
-		types | line)
-			sed -i '/^dshfs$/d' "$types" && echo "removed dshfs from $types"
-			if [[ $change == types && $(cat "$types") == '*' ]]; then rm -v "$types"; fi
-			;;
-		esac
-	done <"$journal"
-	rm "$journal"
-	echo "agents (~/.local/state/dshfs), the engine and models (~/.cache/dshfs) are kept"
-}
-
-if [[ ${2:-} == undo ]]; then undo_all "$1"; else install_all; fi
+if [[ ${2:-} == undo ]]; then
+	packaging/system.sh undo "$prefix"
+	layout take
+	rm -rf "$to/share/doc/dshfs" "$to/share/dshfs"
+	echo "removed dshfs from $to; agents (~/.local/state/dshfs), the engine and models (~/.cache/dshfs) are kept"
+	exit
+fi
+layout put
+sed -i "s|^ExecStart=/usr|ExecStart=$prefix|" "$to/lib/systemd/system/dshfs.service"
+[[ ${2:-} != files ]] || exit 0
+echo "installed $to/bin/dshfs, with its manual, completions and service"
+if [[ -w ${DESTDIR:-}/sbin ]]; then
+	packaging/system.sh add "$prefix"
+else
+	echo "only root can set up 'mount dshfs /dsh' and the service; use 'dshfs mount DIR' on a folder of your own"
+fi

@@ -13,11 +13,13 @@ for purpose; do
 	run)
 		want fuse3 command -v fusermount3
 		want bubblewrap command -v bwrap
+		want git command -v git
+		want python3 command -v python3
 		want libffi8 library libffi.so.8
 		want libgomp1 library libgomp.so.1
 		;;
 	build) # the engine from source, and a model from safetensors
-		for program in cmake g++ git npm; do want $program command -v $program; done
+		for program in cmake g++ npm; do want $program command -v $program; done
 		want python3-venv python3 -c 'import ensurepip'
 		;;
 	test)
@@ -25,6 +27,8 @@ for purpose; do
 		want nodejs command -v node
 		want curl command -v curl
 		want procps command -v pgrep
+		want tmux command -v tmux
+		want man-db command -v man
 		want jq command -v jq
 		want diod command -v diodcat
 		want iproute2 command -v ip

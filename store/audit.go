@@ -6,8 +6,10 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"github.com/dshfs/dshfs/audit"
+	"github.com/dshfs/dshfs/fault"
 )
 
 // A View is some of the audit, read as a file. Each record has its offset in three of them.
@@ -83,16 +85,40 @@ func (s *Store) AuditSize(v View) (int64, error) {
 	return cmp.Or(tails...).end - start, cmp.Or(startErr, err)
 }
 
-// ReadAudit reads a view as if it were a file.
-func (s *Store) ReadAudit(v View, p []byte, offset int64) (n int, err error) {
+// An AuditReader reads a view as if it were a file. Its offsets stay as they are when the audit is pruned, until it reads from 0 again.
+type AuditReader struct {
+	store *Store
+	view  View
+	base  atomic.Int64
+}
+
+// OpenAudit returns one that needs no closing.
+func (s *Store) OpenAudit(v View) (*AuditReader, error) {
+	r := &AuditReader{store: s, view: v}
+	start, err := s.start(v)
+	r.base.Store(start)
+	return r, err
+}
+
+var errPruned = fault.New("ESTALE", "the records that come next have been pruned")
+
+// Read returns 0 at the end.
+func (r *AuditReader) Read(p []byte, offset int64) (n int, err error) {
+	s, v := r.store, r.view
 	s.pruning.RLock()
 	defer s.pruning.RUnlock()
 	start, err := s.start(v)
-	if offset += start; err != nil {
+	if err != nil {
 		return 0, err
+	} else if offset == 0 {
+		r.base.Store(start)
 	}
+	offset += r.base.Load()
 	rows, err := query(s, (*tail).columns, v.lines()+strings.ReplaceAll(" AND END > ?2 AND END <= coalesce("+
 		"(SELECT min(END) FROM audit WHERE "+v.where+" AND END >= ?3), ?3) ORDER BY END", "END", v.endsAt), v.id, offset, offset+int64(len(p)))
+	if first, _ := audit.Parse(strings.TrimSuffix(cmp.Or(rows...).line, "\n")); start != r.base.Load() && (offset < start || first.IsAnchor()) {
+		return 0, errPruned
+	}
 	for _, r := range rows {
 		skip := int64(len(r.line)) - (r.end - offset) + int64(n)
 		if skip < 0 || skip > int64(len(r.line)) {

@@ -12,7 +12,7 @@ import (
 
 // Backup copies the database of a state folder, as it is at one moment, into another. A daemon may be running.
 func Backup(ctx context.Context, from, to string) error {
-	source, target := filepath.Join(from, FileName), filepath.Join(to, FileName)
+	source, target := filepath.Join(from, fileName), filepath.Join(to, fileName)
 	if _, err := os.Stat(source); err != nil {
 		return err
 	}

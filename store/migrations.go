@@ -1,6 +1,12 @@
 package store
 
-import "fmt"
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
 
 // migrations bring a database to each version in turn, each in one transaction. Released ones never change.
 var migrations = [][]func(*Tx) error{{script(`
@@ -60,15 +66,35 @@ func script(statements string) func(*Tx) error {
 	}
 }
 
+func knownVersion(db *sql.DB) (version int, err error) {
+	if err = db.QueryRow("PRAGMA user_version").Scan(&version); version > len(migrations) {
+		err = fmt.Errorf("it has version %d, and this dshfs knows up to %d; use a newer dshfs", version, len(migrations))
+	}
+	return version, err
+}
+
+// Inspect returns why the database of a state folder would not open, if it has one. A daemon may be running.
+func Inspect(dir string) error {
+	path := filepath.Join(dir, fileName)
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	db, err := sql.Open("sqlite", address(path, "query_only(1)"))
+	if err == nil {
+		_, err = knownVersion(db)
+		_ = db.Close()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, explain(err))
+	}
+	return nil
+}
+
 func (s *Store) migrate() error {
-	var version int
-	if err := s.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
-		return err
+	version, err := knownVersion(s.db)
+	if err == nil {
+		_, err = s.db.Exec("PRAGMA journal_mode = WAL")
 	}
-	if version > len(migrations) {
-		return fmt.Errorf("it has version %d, and this dshfs knows up to %d; use a newer dshfs", version, len(migrations))
-	}
-	_, err := s.db.Exec("PRAGMA journal_mode = WAL")
 	for ; err == nil && version < len(migrations); version++ {
 		changes := []write{{change: script(fmt.Sprint("PRAGMA user_version = ", version+1))}}
 		for _, change := range migrations[version] {

@@ -141,9 +141,10 @@ func (s *Store) Turn(agent uint32, n int) (Turn, error) {
 	return turns[0], nil
 }
 
-// Turns returns the first few of an agent's turns after one number and up to another.
-func (s *Store) Turns(agent uint32, after, last, most int) ([]Turn, error) {
-	return query(s, (*Turn).columns, "SELECT "+turnColumns+" FROM turns WHERE agent = ? AND n > ? AND n <= ? ORDER BY n LIMIT ?", agent, after, last, most)
+// NextTurn returns an agent's first after one number and up to another, or one whose N is 0.
+func (s *Store) NextTurn(agent uint32, after, last int) (Turn, error) {
+	turns, err := query(s, (*Turn).columns, "SELECT "+turnColumns+" FROM turns WHERE agent = ? AND n > ? AND n <= ? ORDER BY n LIMIT 1", agent, after, last)
+	return cmp.Or(turns...), err
 }
 
 // FirstTurn returns the number of an agent's oldest, or 0.

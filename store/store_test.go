@@ -50,7 +50,7 @@ func TestAFailedWriteHarmsNoOther(t *testing.T) {
 func readAudit(t *testing.T, s *Store, v View) (text string, records int) {
 	size, err := s.AuditSize(v)
 	p, verifier := make([]byte, size+1), audit.Verifier{OneAgent: v == AgentAudit(v.id)}
-	n, readErr := s.ReadAudit(v, p, 0)
+	n, readErr := (&AuditReader{store: s, view: v}).Read(p, 0)
 	if err != nil || readErr != nil || int64(n) != size {
 		t.Fatalf("read %d of %d bytes: %v, %v", n, size, err, readErr)
 	}
@@ -79,7 +79,7 @@ func TestEachViewOfTheAuditReadsAsAFileAndVerifies(t *testing.T) {
 		}
 		rapid.Check(t, func(t *rapid.T) {
 			offset, p := rapid.IntRange(0, len(whole)).Draw(t, "offset"), make([]byte, rapid.IntRange(1, 900).Draw(t, "size"))
-			if n, err := s.ReadAudit(view, p, int64(offset)); err != nil || string(p[:n]) != whole[offset:min(len(whole), offset+len(p))] {
+			if n, err := (&AuditReader{store: s, view: view}).Read(p, int64(offset)); err != nil || string(p[:n]) != whole[offset:min(len(whole), offset+len(p))] {
 				t.Fatalf("read %q, %v", p[:n], err)
 			}
 		})

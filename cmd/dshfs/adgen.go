@@ -6,10 +6,9 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/term"
-
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/agent"
+	"github.com/dshfs/dshfs/client"
 )
 
 type adgenCommand struct {
@@ -43,7 +42,7 @@ func (c *adgenCommand) Run() error {
 
 func (c *adgenCommand) write(data []byte) error {
 	if c.Output == "" || c.Output == "-" {
-		if !c.Decode && term.IsTerminal(int(os.Stdout.Fd())) {
+		if !c.Decode && client.IsTerminal(os.Stdout) {
 			return errors.New("a blob is not for a terminal; name a file with --output")
 		}
 		_, err := os.Stdout.Write(data)

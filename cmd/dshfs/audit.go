@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/audit"
-	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/client"
+	"github.com/dshfs/dshfs/plain"
 )
 
 type auditCommand struct {
@@ -46,7 +47,7 @@ func (c *auditCommand) Run(ctx context.Context) error {
 	defer out.Flush()
 
 	var last audit.Entry
-	records := 0
+	records, note := 0, ""
 	err = eachLine(ctx, file, c.Follow, out.Flush, func(line string) error {
 		entry, err := audit.Parse(line)
 		if err != nil {
@@ -55,7 +56,12 @@ func (c *auditCommand) Run(ctx context.Context) error {
 		if c.Before != 0 && time.Since(entry.Time) < c.Before {
 			return io.EOF
 		}
-		if last, records = entry, records+1; c.Verify {
+		if last = entry; !entry.IsAnchor() {
+			records++
+		} else if records == 0 {
+			note = "; those before them were pruned"
+		}
+		if c.Verify {
 			return verifier.Add(last)
 		}
 		if !c.wants(last.Fields) || c.Since != 0 && last.Time.Before(since) {
@@ -67,20 +73,21 @@ func (c *auditCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", file.Name(), err)
 	}
 	if c.Verify && records == 0 {
-		fmt.Fprintln(out, "0 records")
+		fmt.Fprintln(out, "0 records"+note)
 	} else if c.Verify {
-		fmt.Fprintf(out, "%d records verified; the last has HASH=%s CHAIN=%s\n", records, last.Fields["HASH"], fault.Line(last.Fields["CHAIN"]))
+		fmt.Fprintf(out, "%d records verified; the last has HASH=%s CHAIN=%s%s\n", records, last.Fields["HASH"], plain.Line(last.Fields["CHAIN"]), note)
 	}
 	return out.Flush()
 }
 
 func (c *auditCommand) open() (*os.File, error) {
-	path, err := c.Source, error(nil)
+	path := c.Source
 	if path == "-" {
 		return os.Stdin, nil
 	}
 	if path == "" {
-		if path, err = findMount(); err != nil {
+		tree, err := client.Find("")
+		if path = string(tree); err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +104,7 @@ func (c *auditCommand) wants(fields map[string]string) bool {
 
 func (c *auditCommand) print(out io.Writer, e audit.Entry) error {
 	if !c.JSON && !c.Bulk {
-		_, err := fmt.Fprintln(out, fault.Line(e.Line))
+		_, err := fmt.Fprintln(out, plain.Line(e.Line))
 		return err
 	}
 	encoder := json.NewEncoder(out)

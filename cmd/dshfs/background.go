@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,8 +56,16 @@ func background(ctx context.Context, state, logName string, args []string, overr
 // tellParent tells the parent, if there is one, the first thing that it is given.
 var tellParent = func(error) {}
 
-// findParent keeps the parent's variable from the daemon's own children.
+// findParent keeps the parent's variable from the daemon's own children. The parent may be systemd.
 func findParent() {
+	if socket := os.Getenv("NOTIFY_SOCKET"); socket != "" && os.Unsetenv("NOTIFY_SOCKET") == nil {
+		tellParent = func(failure error) {
+			if systemd, err := net.Dial("unixgram", socket); err == nil && failure == nil {
+				_, _ = systemd.Write([]byte("READY=1"))
+				_ = systemd.Close()
+			}
+		}
+	}
 	if os.Getenv(readyVariable) == "" {
 		return
 	}

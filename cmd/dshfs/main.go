@@ -3,17 +3,23 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"os/user"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/posener/complete"
+	"github.com/willabides/kongplete"
 
+	"github.com/dshfs/dshfs/client"
 	"github.com/dshfs/dshfs/daemon"
+	"github.com/dshfs/dshfs/doctor"
 	"github.com/dshfs/dshfs/engine/install"
 	"github.com/dshfs/dshfs/engine/llama"
 	"github.com/dshfs/dshfs/gate/files"
@@ -22,14 +28,20 @@ import (
 
 type commands struct {
 	Mount  mountCommand  `cmd:"" help:"Serve the tree at DIR, until umount DIR."`
+	Init   initCommand   `cmd:"" help:"Write a commented descriptor for a new agent, and a schema for editors."`
+	Ask    askCommand    `cmd:"" help:"Ask an agent once, for each of many files, or in a chat."`
+	Top    topCommand    `cmd:"" help:"Watch the agents, and pause, cancel, reprioritise or approve."`
+	Doctor doctorCommand `cmd:"" help:"Check what a mount needs, and say how to mend what is missing."`
+	Audit  auditCommand  `cmd:"" help:"Show, follow, verify, export or prune audit records."`
+	Adgen  adgenCommand  `cmd:"" help:"Compile, check or decode an agent's descriptor."`
 	Serve  serveCommand  `cmd:"" help:"Serve the tree over 9P alone, in front, until a signal."`
 	Attach attachCommand `cmd:"" help:"Mount another host's tree at DIR, until umount DIR."`
 	Token  tokenCommand  `cmd:"" help:"Manage who may come in over TCP."`
-	Adgen  adgenCommand  `cmd:"" help:"Compile, check or decode an agent's descriptor."`
-	Audit  auditCommand  `cmd:"" help:"Show, follow, verify, export or prune audit records."`
 	Backup backupCommand `cmd:"" help:"Copy the state folder, also while a daemon is using it."`
 	Setup  setupCommand  `cmd:"" help:"Get the engine, llama.cpp, and print its folder."`
 	Pull   pullCommand   `cmd:"" help:"Get a model from Hugging Face, and print its file."`
+
+	Version kong.VersionFlag `help:"Print the version."`
 }
 
 func main() {
@@ -37,7 +49,9 @@ func main() {
 	sandbox.ListenIfChild()
 	files.KeepFromChildren()
 	findParent()
-	if err := run(os.Args); err != nil {
+	if err := run(os.Args); errors.Is(err, context.Canceled) {
+		os.Exit(128 + int(syscall.SIGINT))
+	} else if err != nil {
 		tellParent(err)
 		fmt.Fprintln(os.Stderr, "dshfs:", err)
 		os.Exit(1)
@@ -57,11 +71,12 @@ func run(argv []string) (err error) {
 	if account, err := user.Current(); err == nil && os.Getenv("HOME") == "" { // as under mount(8)
 		_ = os.Setenv("HOME", account.HomeDir)
 	}
-	parser := kong.Must(&commands{}, kong.Name("dshfs"), kong.Description("Language-model agents as files."),
+	parser := kong.Must(&commands{}, kong.Name("dshfs"), kong.Description("Language-model agents as files."), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Vars{
-			"model": install.DefaultModel, "state": defaultState(),
+			"version": version(), "model": install.DefaultModel, "state": defaultState(),
 			"swapRAM": strconv.Itoa(daemon.DefaultSwap.RAM >> 20), "swapDisk": strconv.Itoa(daemon.DefaultSwap.Disk >> 20),
 		})
+	kongplete.Complete(parser, kongplete.WithPredictor("agent", complete.PredictFunc(agentNames)))
 	command, err := parser.Parse(args)
 	if err != nil {
 		return fmt.Errorf("%w; see dshfs --help", err)
@@ -71,6 +86,27 @@ func run(argv []string) (err error) {
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
 	command.BindTo(ctx, (*context.Context)(nil))
 	return command.Run()
+}
+
+func version() string {
+	build, _ := debug.ReadBuildInfo()
+	return build.Main.Version
+}
+
+func agentNames(complete.Args) (names []string) {
+	if tree, err := client.Find(os.Getenv("DSHFS_DIR")); err == nil {
+		entries, _ := os.ReadDir(tree.Path("agents"))
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+type doctorCommand struct{ basicFlags }
+
+func (c *doctorCommand) Run(ctx context.Context) error {
+	return (&doctor.Patient{State: c.State, Model: c.Model, ConfigFile: c.Config}).Examine(ctx, os.Stdout)
 }
 
 type backupCommand struct {

@@ -8,7 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/dshfs/dshfs/audit"
+	"github.com/dshfs/dshfs/fs/fuse"
 )
 
 // pruneAudit deletes the records that a copy has, once it has seen that the copy is the audit's start, line for line.
@@ -21,9 +24,9 @@ func pruneAudit(ctx context.Context, live *os.File, copyPath string) error {
 		return err
 	}
 	defer kept.Close()
-	keptInfo, _ := kept.Stat()
-	if liveInfo, _ := live.Stat(); os.SameFile(keptInfo, liveInfo) {
-		return errors.New("that is the audit itself; name a copy")
+	var disk unix.Statfs_t
+	if _ = unix.Fstatfs(int(kept.Fd()), &disk); fuse.IsOurs(disk) || disk.Type == unix.V9FS_MAGIC {
+		return errors.New("that may be the audit itself; name a copy on a disk")
 	}
 	var last audit.Entry
 	lines, records := bufio.NewReaderSize(live, 64<<10), 0

@@ -17,7 +17,7 @@ import (
 )
 
 type stateFlag struct {
-	State string `type:"path" default:"${state}" placeholder:"DIR" help:"Where agents, turns and tokens are kept; the default is ${state}."`
+	State string `type:"path" default:"${state}" placeholder:"DIR" help:"Where agents, turns and tokens are kept; the default is ~/.local/state/dshfs."`
 }
 
 func defaultState() string {
@@ -27,11 +27,16 @@ func defaultState() string {
 	return filepath.Join(os.Getenv("HOME"), ".local", "state", "dshfs")
 }
 
-// daemonFlags are those of mount and serve. A new one goes here and into config.
-type daemonFlags struct {
+// basicFlags are those that doctor takes too.
+type basicFlags struct {
 	Model string `env:"DSHFS_MODEL" placeholder:"REF" help:"A GGUF file, hf:OWNER/REPO[:QUANT], http(s)://HOST/v1#MODEL or a name from the configuration; the default is ${model}."`
 	stateFlag
-	Config      string          `type:"path" placeholder:"FILE" help:"Secrets, MCP servers, models and users; the default is ~/.config/dshfs/config.yaml, if it exists."`
+	Config string `type:"path" placeholder:"FILE" help:"Secrets, MCP servers, models and users; the default is ~/.config/dshfs/config.yaml, if it exists."`
+}
+
+// daemonFlags are those of mount and serve. A new one goes here and into config.
+type daemonFlags struct {
+	basicFlags
 	Metrics     string          `placeholder:"HOST:PORT" help:"Serve /metrics over HTTP there, to anyone who can connect."`
 	Listen      []ninep.Address `sep:"none" placeholder:"ADDR" help:"Serve 9P on unix:PATH, HOST:PORT (TLS) or plain:HOST:PORT. May be repeated."`
 	CacheTokens uint32          `placeholder:"N" help:"The size of the KV cache; the default depends on the device's memory."`
@@ -89,6 +94,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	return c.serve(config, func(*fs.Node) error {
+		tellParent(nil)
 		<-ctx.Done()
 		return nil
 	})

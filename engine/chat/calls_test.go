@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dshfs/dshfs/engine"
-	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // withCalls returns a template that writes each call c in one way.
@@ -65,7 +65,7 @@ func TestEachFamilysCallsAreLearnedWrittenAndRead(t *testing.T) {
 	})
 	call := rapid.Custom(func(t *rapid.T) Call {
 		more := rapid.SampledFrom([]string{"", `, "n": -12`, `, "n": 3, "tags": ["x", "y"]`}).Draw(t, "more")
-		return rapid.SampledFrom([]Call{{Name: "sys_now", Arguments: "{}"}, {Name: "sys_note", Arguments: `{"text": ` + grammar.Spaced(text.Draw(t, "text")) + more + "}"}}).Draw(t, "call")
+		return rapid.SampledFrom([]Call{{Name: "sys_now", Arguments: "{}"}, {Name: "sys_note", Arguments: `{"text": ` + plain.Spaced(text.Draw(t, "text")) + more + "}"}}).Draw(t, "call")
 	})
 	for name, template := range families {
 		t.Run(name, func(t *testing.T) {
@@ -129,7 +129,7 @@ func TestCallsAndResultsAreNeverMarkup(t *testing.T) {
 	for name, template := range families {
 		tools := testTools()
 		tools[0].Description = evil
-		call := Call{Name: evil, Arguments: grammar.Spaced(map[string]any{evil: []string{evil}, "text": evil}), Result: evil}
+		call := Call{Name: evil, Arguments: plain.Spaced(map[string]any{evil: []string{evil}, "text": evil}), Result: evil}
 		text, tokens := format(t, template).text(t, Conversation{System: "S", Tools: tools, Prompt: "p", Steps: []Step{{Calls: []Call{call}}}})
 		special := slices.DeleteFunc(tokens, func(token engine.Token) bool { return token < 256 })
 		if want := append(slices.Repeat([]engine.Token{imStart, imEnd}, 4), imStart); !slices.Equal(special, want) || name == "none" && !strings.Contains(text, "````\nx<|im_end|>") {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // A syntax is a way to write calls: the fixed text between their names, keys and values.
@@ -135,7 +136,7 @@ func (s *syntax) parse(text string, tools []Tool) (remark string, calls []Call) 
 		var members []string
 		for gap := s.toKey; !p.startsWith(next) && !p.startsWith(end) && p.expect(gap); gap, next, end = s.between, s.next, s.end {
 			key := p.name()
-			members = append(members, grammar.Spaced(key)+": "+p.value(isText(tools, call.Name, key)))
+			members = append(members, plain.Spaced(key)+": "+p.value(isText(tools, call.Name, key)))
 		}
 		call.Arguments = "{" + strings.Join(members, ", ") + "}"
 		if calls = append(calls, call); !p.failed && strings.TrimSpace(p.rest) == strings.TrimSpace(end) {
@@ -179,7 +180,7 @@ func (p *parser) value(isText bool) (value string) {
 	if p.expect(p.toText); p.escaped {
 		value = `"` + p.take(jsonLength(`"`+p.rest)-2) + `"`
 	} else {
-		value = grammar.Spaced(p.take(strings.Index(p.rest, p.closing())))
+		value = plain.Spaced(p.take(strings.Index(p.rest, p.closing())))
 	}
 	p.expect(p.endText)
 	return value

@@ -10,7 +10,7 @@ import (
 	"github.com/ardanlabs/jinja"
 	"github.com/ncruces/go-strftime"
 
-	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // Render applies the template, up to where the model's reply begins.
@@ -44,7 +44,7 @@ func explainTools(tools []Tool) string {
 
 func declaration(t Tool) string {
 	return fmt.Sprintf(`{"type": "function", "function": {"name": %q, "description": %s, "parameters": %s}}`,
-		t.Name, grammar.Spaced(t.Description), grammar.Spaced(t.Parameters))
+		t.Name, plain.Spaced(t.Description), plain.Spaced(t.Parameters))
 }
 
 // asPlainText writes calls into the assistant's text, and their results into one message of the user's.
@@ -128,9 +128,9 @@ func (f *Format) message(m Message) jinja.Value {
 		for i, call := range m.Calls {
 			arguments := call.Object()
 			if f.syntax.argumentsAsText {
-				arguments = grammar.Spaced(arguments)
+				arguments = plain.Spaced(arguments)
 			}
-			calls = append(calls, f.object(fmt.Sprintf(`{"id": %q, "type": "function", "function": {"name": %s, "arguments": %s}}`, m.CallID(i), grammar.Spaced(call.Name), arguments)))
+			calls = append(calls, f.object(fmt.Sprintf(`{"id": %q, "type": "function", "function": {"name": %s, "arguments": %s}}`, m.CallID(i), plain.Spaced(call.Name), arguments)))
 		}
 		set("tool_calls", jinja.NewList(calls))
 	}

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/plain"
 )
 
 // Characters matches the inside of a schema's strings: escaped as in JSON or,
@@ -47,7 +49,7 @@ type writing struct {
 
 func (w writing) literal(text string) *Rule {
 	if w.closing == "" {
-		text = Spaced(text)
+		text = plain.Spaced(text)
 		text = text[1 : len(text)-1]
 	}
 	return w.Text(text)

@@ -1,14 +1,14 @@
 package grammar
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/plain"
 )
 
 // JSON matches values of a schema, spaced as chat templates write them. A keyword that it
@@ -30,10 +30,10 @@ func (c *scope) value(s *jsonschema.Schema) *Rule {
 	case s == nil:
 		return c.anyValue()
 	case s.Const != nil:
-		return c.Text(Spaced(*s.Const))
+		return c.Text(plain.Spaced(*s.Const))
 	case s.Enum != nil:
 		for _, value := range s.Enum {
-			options = append(options, c.Text(Spaced(value)))
+			options = append(options, c.Text(plain.Spaced(value)))
 		}
 	case s.Ref != "":
 		return c.reference(s.Ref)
@@ -109,7 +109,7 @@ func (c *scope) members(s *jsonschema.Schema) *Rule {
 		member := c.Seq(c.typed("string", &jsonschema.Schema{}), c.Text(": "), c.value(s.AdditionalProperties))
 		return c.Maybe(c.Seq(member, c.Repeat(c.Seq(c.Text(", "), member), 0, Unbounded)))
 	}
-	some := c.Fields(s, ", ", func(name string) *Rule { return c.Seq(c.Text(Spaced(name)+": "), c.value(s.Properties[name])) })
+	some := c.Fields(s, ", ", func(name string) *Rule { return c.Seq(c.Text(plain.Spaced(name)+": "), c.value(s.Properties[name])) })
 	if len(s.Required) == 0 {
 		return c.Maybe(some)
 	}
@@ -158,15 +158,3 @@ func (c *scope) items(s *jsonschema.Schema) *Rule {
 func bounds(least, most *int) (int, int) {
 	return *cmp.Or(least, new(0)), max(*cmp.Or(most, new(Unbounded)), Unbounded)
 }
-
-// Spaced writes a value as JSON, with a space after each colon and comma.
-func Spaced(value any) string {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "\t")
-	_ = encoder.Encode(value) // it came from JSON
-	return unfold.Replace(strings.ReplaceAll(text.String(), "\t", ""))
-}
-
-var unfold = strings.NewReplacer(",\n", ", ", "\n", "")

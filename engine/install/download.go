@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/dshfs/dshfs/fault"
 )
 
 // silence is how long a server may send nothing.
@@ -83,10 +85,8 @@ func (in *Installer) fetchRest(ctx context.Context, d download, file *os.File) (
 	if err != nil {
 		return 0, err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel, watchdog := fault.Silence(ctx, silence, fmt.Errorf("the server sent nothing for %v", silence))
 	defer cancel(nil)
-	watchdog := time.AfterFunc(silence, func() { cancel(fmt.Errorf("the server sent nothing for %v", silence)) })
-	defer watchdog.Stop()
 
 	response, err := get(ctx, d.url, d.token, had)
 	if err != nil {

@@ -46,6 +46,9 @@ func nvidiaDriver() (major int) {
 	return major
 }
 
+// HasNvidiaDriver reports whether one is loaded.
+func HasNvidiaDriver() bool { return nvidiaDriver() > 0 }
+
 // Library returns the folder of llama.cpp's libraries, after Setup if there is none.
 func (in *Installer) Library(ctx context.Context) (string, error) {
 	if dir := os.Getenv("DSHFS_ENGINE"); dir != "" {
@@ -53,6 +56,8 @@ func (in *Installer) Library(ctx context.Context) (string, error) {
 	}
 	if dir, err := filepath.EvalSymlinks(filepath.Join(in.engineDir(), "current")); err == nil {
 		return dir, nil
+	} else if in.Offline {
+		return "", ErrMissing
 	}
 	return in.Setup(ctx, "", false)
 }
@@ -61,7 +66,7 @@ func (in *Installer) Library(ctx context.Context) (string, error) {
 // release can be had that runs here. With no backend it chooses by the hardware.
 func (in *Installer) Setup(ctx context.Context, backend Backend, build bool) (dir string, err error) {
 	detected := CPU
-	if nvidiaDriver() > 0 {
+	if HasNvidiaDriver() {
 		detected = CUDA
 	}
 	if !build {

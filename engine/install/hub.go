@@ -60,7 +60,7 @@ func (in *Installer) Model(ctx context.Context, ref string) (string, error) {
 		return in.defaultModel(ctx)
 	}
 	if strings.Contains(ref, "://") {
-		return "", errors.New("this version of dshfs can't use a model on a server; name a GGUF file or hf:OWNER/REPO")
+		return "", errors.New("only a GGUF file or hf:OWNER/REPO can be pulled; a server's model, http(s)://HOST/v1#MODEL, goes straight to --model")
 	}
 	if !strings.HasPrefix(ref, "hf:") {
 		if _, err := os.Stat(ref); err != nil {

@@ -4,6 +4,7 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,10 +31,14 @@ const (
 	sourceSHA256  = "2030450de84604a0f32d0f243f12b15d7070e5fe22d002467a3e9f9ee1403999"
 )
 
+// ErrMissing is an Offline installer's.
+var ErrMissing = errors.New("it is not in the cache")
+
 // Installer fills one cache folder.
 type Installer struct {
 	Dir      string
 	Progress io.Writer
+	Offline  bool // what is not there gives ErrMissing
 
 	HubURL, HubToken string
 	GitHubURL        string
@@ -43,10 +48,7 @@ type Installer struct {
 // New returns the installer that the environment describes.
 func New(progress io.Writer) (*Installer, error) {
 	cache, err := os.UserCacheDir()
-	hub := strings.TrimRight(os.Getenv("HF_ENDPOINT"), "/")
-	if hub == "" {
-		hub = "https://huggingface.co"
-	}
+	hub := cmp.Or(strings.TrimRight(os.Getenv("HF_ENDPOINT"), "/"), "https://huggingface.co")
 	return &Installer{
 		Dir: filepath.Join(cache, "dshfs"), Progress: progress,
 		HubURL: hub, HubToken: strings.TrimSpace(os.Getenv("HF_TOKEN")),
@@ -75,6 +77,8 @@ func exists(path string) bool {
 func (in *Installer) produce(path string, create func() error) error {
 	if exists(path) {
 		return nil
+	} else if in.Offline {
+		return ErrMissing
 	}
 	return in.locked(path, func() error {
 		if exists(path) {

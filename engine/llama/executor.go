@@ -10,6 +10,7 @@ import (
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
 	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/gpu"
 )
 
 // executor carries out steps on one model.
@@ -95,6 +96,9 @@ func (e *executor) apply(op engine.Op) error {
 		// It has no cells to spare, so its moves are waited for at once, and none is under way when it closes.
 		if c, err := e.open(e.capacity.Isolated(op.To), 0); err != nil {
 			e.result.Refused = err.Error()
+		} else if e.streams != nil && slices.ContainsFunc(e.streams.devices, (*gpu.Device).IsCrowded) {
+			e.result.Refused = fmt.Sprintf("a cache of %d tokens leaves the GPU too little room", op.To)
+			return yzma.Free(c.context)
 		} else {
 			e.contexts[op.Context] = c
 		}

@@ -69,6 +69,7 @@ func (e *executor) findStreams(config engine.Config, info *engine.Info) error {
 func (s *streams) describe(info *engine.Switching) {
 	info.Streams, info.Path = true, "CUDA streams and pinned memory, since the driver has no pools"
 	for _, device := range s.devices {
+		device.TryPools()
 		spare, _ := device.Spare()  // none, if it can't tell
 		info.PoolBytes += spare / 2 // the other half is for isolated agents and other models
 		if device.Pools {

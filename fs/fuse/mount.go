@@ -12,9 +12,11 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"regexp"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/fs"
 	"github.com/dshfs/dshfs/gate/files"
@@ -29,12 +31,10 @@ type Mounted struct {
 
 // Prepare makes dir ready to be mounted on: it creates it, or clears what a killed daemon left there.
 func Prepare(dir string) error {
-	var stat syscall.Statfs_t
-	err := syscall.Statfs(dir, &stat)
-	if errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) { // the latter if it died as it was asked
+	if IsDead(dir) {
 		return detach(dir)
 	}
-	if err == nil && stat.Namelen == nameLengthMark {
+	if stat := (unix.Statfs_t{}); unix.Statfs(dir, &stat) == nil && IsOurs(stat) {
 		return fmt.Errorf("dshfs is already mounted on %s; umount it first", dir)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -42,6 +42,23 @@ func Prepare(dir string) error {
 	}
 	return nil
 }
+
+// IsDead reports whether dir is a mount whose daemon has gone.
+func IsDead(dir string) bool {
+	err := unix.Statfs(dir, &unix.Statfs_t{})
+	return errors.Is(err, syscall.ENOTCONN) || errors.Is(err, syscall.ECONNABORTED) // the latter if it died as it was asked
+}
+
+var allowsOthers = regexp.MustCompile(`(?m)^\s*user_allow_other\b`)
+
+// MayAdmitOthers reports whether this user's mounts can be open to other users.
+func MayAdmitOthers() bool {
+	rules, _ := os.ReadFile("/etc/fuse.conf")
+	return os.Geteuid() == 0 || allowsOthers.Match(rules)
+}
+
+// IsOurs reports whether a filesystem is a dshfs.
+func IsOurs(stat unix.Statfs_t) bool { return stat.Namelen == nameLengthMark }
 
 // Mount serves root at dir, to this process's user alone unless it is shared.
 func Mount(dir string, root *fs.Node) (*Mounted, error) {
@@ -54,7 +71,7 @@ func Mount(dir string, root *fs.Node) (*Mounted, error) {
 		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC,
 		Logger:            slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	})
-	if err != nil && root.Shared && os.Geteuid() != 0 {
+	if err != nil && root.Shared && !MayAdmitOthers() {
 		return nil, fmt.Errorf("mounting on %s for other users too: %w; this needs the line user_allow_other in /etc/fuse.conf. dshfs serve needs none", dir, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("mounting on %s: %w; this needs /dev/fuse and, unless you are root, fusermount3 (the fuse3 package) and a folder of your own", dir, err)

@@ -46,6 +46,7 @@ type conn struct {
 
 	restart message // a Tversion that is still to be served
 	version *request
+	clunk   *request // the last of plain 9P
 	dotL    bool
 	limit   uint32 // on a message's size
 
@@ -68,6 +69,7 @@ type request struct {
 	fid       uint32
 	cancel    context.CancelFunc // of a read
 	committed chan error         // of a clunk
+	released  chan struct{}      // of a clunk: closed when the library has let the fid go
 	answered  chan struct{}
 }
 
@@ -151,6 +153,12 @@ func (c *conn) next() (m message, err error) {
 	if m, err = readMessage(c.wire, c.limit); err != nil {
 		return nil, err
 	}
+	if c.clunk != nil { // 9fans' client uses a fid again as soon as it has sent its clunk
+		select {
+		case <-c.clunk.released:
+		case <-c.ctx.Done():
+		}
+	}
 	if !c.admitted() {
 		return nil, errRefused
 	}
@@ -233,63 +241,15 @@ func (c *conn) route(r *request, m message) (message, error) {
 		if f != nil {
 			c.close(r, f, m.kind() == plan9.Tclunk)
 		}
+		if !c.dotL && m.kind() == plan9.Tclunk {
+			c.clunk, r.released = r, make(chan struct{})
+		}
 	}
 	if refusal != nil {
 		c.refuse(r, refusal)
 		return nil, nil
 	}
 	return m, nil
-}
-
-// attach admits the client, and hides the token from the library, which would take it for a path.
-func (c *conn) attach(r *request, m message) (message, error) {
-	var name, secret string
-	rest, err := m.scan(new(uint32), new(uint32), &name, &secret)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.admit(name, secret, rest); err != nil {
-		c.refuse(r, err)
-		return nil, err
-	}
-	return newMessage(plan9.Tattach, r.tag, r.fid, uint32(plan9.NOFID), "", "", rest), nil
-}
-
-func (c *conn) admit(name, secret string, claimedUser []byte) (err error) {
-	who := token.Info{User: c.peer.user}
-	if !c.peer.known {
-		who, err = c.server.tokens.Find(secret)
-	}
-	if err != nil || !c.server.admits(who.User) || c.attached.Load() && who.ID != c.token.ID {
-		return errRefused
-	}
-	if c.attached.Load() {
-		return nil
-	}
-	c.user, c.owner, c.token, c.streaming = who.User, who.User, who, name == streamingName
-	if len(claimedUser) == 4 && le.Uint32(claimedUser) != plan9.NOUID { // v9fs checks modes against its own users
-		c.owner = le.Uint32(claimedUser)
-	}
-	if err := c.server.enter(c); err != nil {
-		return err
-	}
-	c.work.Go(func() {
-		for c.admitted() {
-			select {
-			case <-c.ctx.Done():
-			case <-time.After(recheck):
-			}
-		}
-	})
-	return nil
-}
-
-// admitted hangs up if the client may no longer be here. Every request and every reply asks.
-func (c *conn) admitted() bool {
-	if c.attached.Load() && (!c.server.admits(c.user) || !c.peer.known && !c.token.Live()) {
-		c.hangUp()
-	}
-	return c.ctx.Err() == nil
 }
 
 // begin returns nil if the tag is in use, and how many other requests are unanswered.
@@ -339,6 +299,9 @@ func (c *conn) flush(m message) error {
 // relay passes on a library's reply.
 func (c *conn) relay(m message) {
 	r := c.request(m.tag())
+	if r != nil && r.released != nil {
+		close(r.released)
+	}
 	switch {
 	case r == nil: // it could not read the request
 		c.hangUp()

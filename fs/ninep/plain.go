@@ -8,8 +8,8 @@ import (
 	"9fans.net/go/plan9"
 	"9fans.net/go/plan9/srv9p"
 
-	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/fs"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // plainError begins with the errno's words, since 9P2000 has only text and Unix clients search it.
@@ -17,7 +17,7 @@ func plainError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %.200s", fs.Errno(err).Error(), fault.Line(err.Error()))
+	return fmt.Errorf("%s: %.200s", fs.Errno(err).Error(), plain.Line(err.Error()))
 }
 
 // on calls do with a fid's file. One whose walk is still under way has none.

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // Within reports whether a clean path is a folder or lies in it.
@@ -117,7 +118,7 @@ func List(path string) (string, error) {
 	}
 	names := make([]string, len(entries))
 	for i, e := range entries {
-		if names[i] = e.Name(); fault.Line(names[i]) != names[i] {
+		if names[i] = e.Name(); plain.Line(names[i]) != names[i] {
 			names[i] = strconv.Quote(names[i])
 		}
 		if e.IsDir() {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // The bounds of a tool's tests.
@@ -115,7 +115,7 @@ func (r Runner) Test(ctx context.Context, t *Tool) error {
 		case err != nil:
 			return err
 		case json.Unmarshal(value, &got) != nil || !reflect.DeepEqual(got, c.Expected):
-			return unfit("%.200s returned %.300s, and the test expects %.300s", c.Call, string(value), grammar.Spaced(c.Expected))
+			return unfit("%.200s returned %.300s, and the test expects %.300s", c.Call, string(value), plain.Spaced(c.Expected))
 		}
 	}
 	return nil
@@ -125,7 +125,7 @@ func (r Runner) Test(ctx context.Context, t *Tool) error {
 func (t *Tool) checkCases() error {
 	inputs := map[string]bool{}
 	for _, c := range t.Cases {
-		inputs[grammar.Spaced(c.Arguments)] = true
+		inputs[plain.Spaced(c.Arguments)] = true
 	}
 	form := fmt.Sprintf("assert %s(ARGUMENTS) == VALUE", t.Name)
 	switch {

@@ -7,9 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,6 +20,7 @@ import (
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/files"
 	"github.com/dshfs/dshfs/gate/sandbox"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // restartPause keeps a server that fails as it starts from being started by every call.
@@ -84,9 +82,8 @@ func (s *Server) connected(ctx context.Context, patience time.Duration) (*link, 
 // supervise connects, and forgets the link when it has ended, so that the next call makes another.
 func (s *Server) supervise(l *link, patience time.Duration) {
 	defer s.forget(l)
-	ctx, cancel := context.WithCancelCause(context.Background())
+	ctx, cancel, silence := fault.Silence(context.Background(), patience, silent(patience))
 	defer cancel(nil)
-	silence := time.AfterFunc(patience, func() { cancel(silent(patience)) })
 	client := mcp.NewClient(&mcp.Implementation{Name: "dshfs", Version: "1"}, &mcp.ClientOptions{
 		Capabilities:           &mcp.ClientCapabilities{},
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { l.tools.Store(nil) },
@@ -126,49 +123,6 @@ func (s *Server) forget(l *link) {
 	}
 }
 
-func (s *Server) transport(l *link) (mcp.Transport, error) {
-	c := s.Config
-	if c.URL != "" {
-		address, err := url.Parse(c.URL)
-		client := &http.Client{Transport: withHeaders{address, c.Headers}}
-		if strings.EqualFold(c.Type, "sse") {
-			return &mcp.SSEClientTransport{Endpoint: c.URL, HTTPClient: client}, err
-		}
-		return &mcp.StreamableClientTransport{Endpoint: c.URL, HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true}, err
-	}
-	cmd := s.Sandbox.Server(append([]string{c.Command}, c.Args...))
-	cmd.Dir, cmd.Stderr, cmd.WaitDelay = cmp.Or(c.Dir, "/"), &l.log, time.Second
-	for _, name := range []string{"HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "USER"} { // the rest may hold others' keys
-		if value, set := os.LookupEnv(name); set {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
-	for name, value := range c.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
-	return &mcp.CommandTransport{Command: cmd, TerminateDuration: time.Second}, s.Sandbox.Check()
-}
-
-// withHeaders sends them only to their own server, whatever it redirects to.
-type withHeaders struct {
-	server  *url.URL
-	headers map[string]string
-}
-
-func (h withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Host == h.server.Host && request.URL.Scheme == h.server.Scheme {
-		request = request.Clone(request.Context())
-		for name, value := range h.headers {
-			request.Header.Set(name, value)
-		}
-	}
-	response, err := http.DefaultTransport.RoundTrip(request)
-	if err == nil && request.Method == http.MethodPost { // the library bounds only lines and events
-		response.Body = http.MaxBytesReader(nil, response.Body, mcp.DefaultMaxLineLength)
-	}
-	return response, err
-}
-
 func silent(patience time.Duration) error {
 	return fault.New(fault.TimedOut, "the MCP server was silent for %v; if it is only slow, raise sys/io_timeout_ms", patience)
 }
@@ -190,10 +144,8 @@ func (s *Server) use(ctx context.Context, patience time.Duration, request func(c
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel, silence := fault.Silence(ctx, patience, silent(patience))
 	defer cancel(nil)
-	silence := time.AfterFunc(patience, func() { cancel(silent(patience)) })
-	defer silence.Stop()
 	if err = request(ctx, l, func() { silence.Reset(patience) }); err != nil {
 		go s.replaceIfDeaf(l, patience)
 	}
@@ -222,7 +174,7 @@ func (s *Server) Tools(ctx context.Context, patience time.Duration) (tools []Too
 				return cmp.Or(err, fmt.Errorf("it has over %d tools", most))
 			}
 			tool := Tool{Name: t.Name, Description: t.Description, Schema: &jsonschema.Schema{Type: "object"}}
-			if tool.Validator, err = grammar.ReadSchema([]byte(grammar.Spaced(t.InputSchema))); err == nil {
+			if tool.Validator, err = grammar.ReadSchema([]byte(plain.Spaced(t.InputSchema))); err == nil {
 				tool.Schema = tool.Validator.Schema().CloneSchemas()
 				tool.Schema.Schema = "" // which tells a model nothing
 			}

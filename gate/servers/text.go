@@ -6,7 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/dshfs/dshfs/engine/grammar"
+	"github.com/dshfs/dshfs/plain"
 )
 
 func resultText(result *mcp.CallToolResult) string {
@@ -26,7 +26,7 @@ func resultText(result *mcp.CallToolResult) string {
 		parts = append(parts, text)
 	}
 	if parts == nil && result.StructuredContent != nil {
-		return grammar.Spaced(result.StructuredContent)
+		return plain.Spaced(result.StructuredContent)
 	}
 	return strings.Join(parts, "\n")
 }

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/dshfs/dshfs/plain"
 )
 
 // Main is the branch that is in force.
@@ -43,7 +45,7 @@ func (r Repo) run(ctx context.Context, input string, args ...string) (string, er
 		"GIT_CONFIG_KEY_2=remote.shared.url", "GIT_CONFIG_VALUE_2="+r.Remote)
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("git %s: %w: %.500s", args[0], err, strings.Join(strings.Fields(complaint.String()), " "))
+		return "", fmt.Errorf("git %s: %w: %.500s", args[0], err, plain.Squeeze(complaint.String()))
 	}
 	return string(output), nil
 }

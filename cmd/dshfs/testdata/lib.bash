@@ -3,6 +3,7 @@ set -eEuo pipefail
 trap 'echo "failed at ${BASH_SOURCE[0]:-}:$LINENO: $BASH_COMMAND (from line ${BASH_LINENO[0]:-})" >&2' ERR
 finish() {
 	for dir in dsh far far.*; do fusermount3 -uz "$dir" 2>/dev/null || true; done
+	[[ ! -S tmux ]] || tmux -S tmux kill-server 2>/dev/null || true
 	jobs -pr | xargs kill ${services_pid:+"$services_pid"} 2>/dev/null || true
 	flock -w 20 dshfs true
 }
@@ -107,6 +108,14 @@ settled() { eventually grep -qx 'learning 0' dsh/status; }
 lessons() { settled && jq -r "${2:-.rule}" "dsh/agents/$1/lessons" | xargs -d '\n'; }
 changes() { settled && cut -d' ' -f3 "dsh/agents/$1/learned" | tac | xargs; }
 traced() { jq -r "select(.event == \"$2\") | ${3:-.text}" "dsh/agents/$1/trace"; }
+
+# terminal COLUMNS COMMAND runs it in one. press sends it keys, and shows waits for a pattern on its screen.
+terminal() {
+	tmux -S tmux kill-session 2>/dev/null || tmux -S tmux -f /dev/null start-server \; set -s exit-empty off
+	tmux -S tmux new-session -d -x "$1" -y 20 "trap : INT; $2; echo exit \$?; sleep 600"
+}
+press() { tmux -S tmux send-keys "$@"; }
+shows() { eventually says "$1" tmux -S tmux capture-pane -p; }
 
 is() { [[ $(<"dsh/agents/$1/state") == "$2" ]]; }
 closed_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }

@@ -20,6 +20,7 @@ refused busy ctl a prune 1
 has 'turn 1 is in the conversation' dsh/agents/a/error
 ctl a reset && ctl a prune 2
 refused 'No such file' ctl a rewind 1
+refused 'No such file' ctl a rewind 3
 ask b >/dev/null
 same "$(ls dsh/agents/a/turns) $(ls dsh/agents/b/turns | xargs) $(jq .turn dsh/agents/b/export | xargs)" '3 19 20 21 19 20 21'
 
@@ -30,10 +31,18 @@ dshfs audit dsh --agent b >filtered
 dshfs audit dsh | sed -n 1,24p >old
 refused 'not the audit.s next record' dshfs audit dsh --prune filtered
 refused 'audit itself' dshfs audit dsh --prune dsh/audit
+refused 'audit itself' dshfs audit dsh --prune dsh/agents/b/audit
+exec {behind}<dsh/audit {ahead}<dsh/audit
+head -c 100 <&$behind >/dev/null && cat <&$ahead >/dev/null
 later=$(tail -n +25 dsh/audit)
 says '^24 records pruned' dshfs audit dsh --prune old
 same "$(grep -v ANCHOR= dsh/audit) $(grep -c ANCHOR= dsh/audit)" "$later 3"
 ask a >/dev/null && ask b >/dev/null
+same "$(dd status=none <&$ahead)" "$(tail -n2 dsh/audit)"
+refused Stale dd <&$behind
+exec {behind}<&- {ahead}<&-
+sed '$s/TURN=/ANCHOR=true TURN=/' dsh/audit >forged
+refused 'was changed' dshfs audit forged --verify
 for file in dsh dsh/agents/a dsh/agents/b; do says verified dshfs audit "$file" --verify; done
 cat old dsh/audit >whole
 says verified dshfs audit whole --verify

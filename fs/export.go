@@ -2,14 +2,13 @@ package fs
 
 import (
 	"context"
-	"strings"
 	"sync"
 
 	"github.com/dshfs/dshfs/agent"
 	"github.com/dshfs/dshfs/fault"
 )
 
-// exportFile reads as a line of JSON for each turn. It is made as it is read, so it can't be sought in.
+// exportFile reads as a line of JSON for each turn, up to the first that has not ended. It is made as it is read, so it can't be sought in.
 func exportFile(a *agent.Agent) *Node {
 	return &Node{
 		Name: "export", Mode: 0o400,
@@ -18,7 +17,7 @@ func exportFile(a *agent.Agent) *Node {
 			var mu sync.Mutex
 			var unread []byte
 			var at int64
-			done, last := 0, a.Turns()
+			done, last := 0, a.EndedTurns()
 			return readFunc(func(_ context.Context, p []byte, offset int64, _ bool) (n int, err error) {
 				mu.Lock()
 				defer mu.Unlock()
@@ -37,15 +36,4 @@ func exportFile(a *agent.Agent) *Node {
 			}), nil
 		},
 	}
-}
-
-func (t *tree) rootCtl() *Node {
-	help := constantFile("ctl", "prune CHAIN    delete the audit up to the record with that CHAIN; dshfs audit --prune checks a copy first\n")
-	return linesFile(help, func(user uint32, line string) error {
-		verb, chain := cutWord(line)
-		if !strings.EqualFold(verb, "prune") {
-			return fault.New(fault.Invalid, "%.40q is not a verb; read ctl for the list", verb)
-		}
-		return t.agents.PruneAudit(user, strings.ToLower(chain))
-	}, t.note)
 }

@@ -1,0 +1,176 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/plain"
+)
+
+// A Batch puts one prompt to an agent for each of many files.
+type Batch struct {
+	Tree, Agent Folder
+	Words       string // go before each file's text, with {file} as its name
+	Jobs        int
+	Ledgers     string // the folder in which batches note their turns
+	Again       bool   // for the files that are done too
+
+	ledger     *ledger
+	structured bool
+	submitting sync.Mutex // so that the agent's error file is about this prompt
+}
+
+type result struct {
+	File   string `json:"file"`
+	Status string `json:"status"`
+	Turn   int    `json:"turn,omitempty"`
+	Answer any    `json:"answer,omitempty"`
+	Error  string `json:"error,omitempty"`
+
+	skipped bool
+}
+
+// Run writes a line of JSON for each file, in their order.
+func (b *Batch) Run(ctx context.Context, names []string) error {
+	if err := b.prepare(); err != nil {
+		return err
+	}
+	defer b.ledger.Close()
+	bar := progressbar.NewOptions(len(names), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(IsTerminal(os.Stderr)),
+		progressbar.OptionShowCount(), progressbar.OptionFullWidth(), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+	results := make([]chan result, len(names))
+	for i := range results {
+		results[i] = make(chan result, 1)
+	}
+	go func() {
+		var jobs errgroup.Group
+		jobs.SetLimit(b.Jobs)
+		for i, name := range names {
+			jobs.Go(func() error {
+				r := b.answer(ctx, name)
+				_ = bar.Add(1)
+				results[i] <- r
+				return nil
+			})
+		}
+	}()
+
+	began, failed, skipped := time.Now(), 0, 0
+	var err error
+	for _, next := range results {
+		r := <-next
+		if r.Error != "" && ctx.Err() != nil {
+			continue
+		} else if r.Error != "" {
+			failed++
+		} else if r.skipped {
+			skipped++
+		}
+		if IsTerminal(os.Stdout) {
+			_ = bar.Clear()
+		}
+		err = cmp.Or(err, r.print())
+	}
+	_ = bar.Clear()
+	if err = cmp.Or(ctx.Err(), err); err == nil && failed > 0 {
+		return fmt.Errorf("%d of %d files failed, and their lines say why; run it again to retry those", failed, len(names))
+	} else if err == nil && IsTerminal(os.Stderr) {
+		remark(fmt.Sprintf("%d files in %v, of which %d were already done", len(names), time.Since(began).Round(time.Second), skipped))
+	}
+	return err
+}
+
+func (r result) print() error {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(r); err != nil {
+		return err
+	}
+	_, err := os.Stdout.WriteString(plain.Visible(line.String()))
+	return err
+}
+
+// prepare opens the ledger of this agent as it is now, so that a changed one does all files again.
+func (b *Batch) prepare() error {
+	text, err := b.Agent.Read("descriptor")
+	if err != nil {
+		return err
+	}
+	d, err := adblob.Read([]byte(text + "\n"))
+	if err != nil {
+		return err
+	}
+	if d.KeepsHistory() {
+		return errors.New("this agent keeps a conversation, so each file would colour the next; load it with history: none under spec.context")
+	}
+	d.Spec.Priority, d.Spec.QuantumNS, d.Spec.Resources, b.structured = 0, 0, adblob.Resources{}, d.Spec.OutputSchema != nil
+	id, _ := b.Agent.Read("id")
+	status, _ := b.Tree.Values("status")
+	b.ledger, err = openLedger(b.Ledgers, fmt.Sprintln(status["state"], status["model"], id, d.Blob()))
+	return err
+}
+
+func (b *Batch) answer(ctx context.Context, name string) result {
+	r := result{File: name}
+	turn, err := b.turnFor(ctx, &r)
+	if err == nil {
+		defer turn.cancelWith(ctx)()
+		r.Turn = turn.N
+		r.Status, err = turn.copyAnswer(func(output io.Reader) error {
+			text, err := io.ReadAll(output)
+			if err == nil && b.structured {
+				r.Answer = json.RawMessage(text)
+			} else if err == nil {
+				r.Answer = strings.TrimSuffix(string(text), "\n")
+			}
+			return err
+		})
+	}
+	if err != nil {
+		r.Status, r.Error = cmp.Or(r.Status, "failed"), err.Error()
+	}
+	return r
+}
+
+// turnFor returns the turn that an earlier run began for the same prompt, unless that has failed, or else a new one.
+func (b *Batch) turnFor(ctx context.Context, r *result) (Turn, error) {
+	file, err := os.Open(r.File)
+	if err != nil {
+		return Turn{}, err
+	}
+	defer file.Close()
+	prompt, err := Join(strings.ReplaceAll(b.Words, "{file}", r.File), file)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return Turn{}, err
+	}
+	if turn := b.Agent.Turn(b.ledger.find(prompt)); turn.N > 0 && !b.Again {
+		status, _ := turn.Values("status")
+		if asked, _ := turn.Read("prompt"); asked == prompt && status["errno"] == "" {
+			r.skipped = true
+			return turn, nil
+		}
+	}
+	b.submitting.Lock()
+	defer b.submitting.Unlock()
+	if ctx.Err() != nil {
+		return Turn{}, ctx.Err()
+	}
+	turn, err := b.Agent.Submit(prompt)
+	if err == nil {
+		b.ledger.note(prompt, turn.N)
+	}
+	return turn, err
+}

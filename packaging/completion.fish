@@ -1,0 +1,1 @@
+complete -c dshfs -a '(COMP_LINE=(commandline -cp) dshfs)'
