@@ -133,7 +133,7 @@ func decodeBlob(blob []byte) (*Descriptor, error) {
 	d, context := new(Descriptor), json.NewDecoder(bytes.NewReader(blob[h.CtxOffset:]))
 	context.DisallowUnknownFields()
 	if err := context.Decode(d); err != nil {
-		return nil, fmt.Errorf("the blob is damaged, or from a newer dshfs (%q); compile it again with this dshfs adgen", err)
+		return nil, fmt.Errorf("the blob is damaged, or from a newer dshfs (%q); compile it again with this dshfs adgen", err.Error())
 	}
 	if context.More() || len(d.Spec.Capabilities) != int(h.CapCount) || hashName(d.Metadata.Name) != h.NameHash {
 		return nil, damaged("its header and its context disagree")

@@ -71,6 +71,7 @@ var workloads = []workload{
 	{"remote", (*bench).remote},
 	{"crowd", (*bench).crowd},
 	{"tasks", (*bench).tasks},
+	{"features", (*bench).features},
 	{"scale", (*bench).scale},
 	{"recall", (*bench).recall},
 	{"learn", (*bench).learn},

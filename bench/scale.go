@@ -27,30 +27,26 @@ func (b *bench) scale(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) timeState(ctx context.Context, agents, turns int) error {
+// startGrown mounts a daemon that has had so many turns, and returns how long it took to start.
+func (b *bench) startGrown(agents, turns int) (*mounted, time.Duration, error) {
 	state, err := os.MkdirTemp(b.scratch, "state")
 	if err = cmp.Or(err, grow(state, agents, turns)); err != nil {
-		return err
+		return nil, 0, err
 	}
-	defer os.RemoveAll(state)
 	start := time.Now()
 	m, err := b.startInside(daemon.Config{
 		State: state, Store: store.Options{NoSync: true}, Start: func(engine.Config) (model.Engine, error) { return b.instant(func(engine.Step) {}), nil },
 	})
+	return m, time.Since(start), err
+}
+
+func (b *bench) timeState(ctx context.Context, agents, turns int) error {
+	m, started, err := b.startGrown(agents, turns)
 	if err != nil {
 		return err
 	}
 	defer m.close()
-	started, r := time.Since(start), rand.New(rand.NewPCG(1, 0))
-	median := func(times int, do func() error) time.Duration {
-		var took []time.Duration
-		for range times {
-			start := time.Now()
-			err = cmp.Or(err, do())
-			took = append(took, time.Since(start))
-		}
-		return percentile(took, 50).Round(10 * time.Microsecond)
-	}
+	r := rand.New(rand.NewPCG(1, 0))
 	list := func(dir string) func() error {
 		return func() error {
 			_, err := os.ReadDir(m.dir + "/" + dir)
@@ -64,8 +60,8 @@ func (b *bench) timeState(ctx context.Context, agents, turns int) error {
 		}
 	}
 	b.report.row(fmt.Sprintf("%d agents, %d turns", agents, turns), "dshfs", "start %v; ls agents %v; ls of %d turns %v; status %v; an old answer %v; a turn %v",
-		started.Round(time.Millisecond), median(20, list("agents")), turns/agents, median(20, list("agents/a1/turns")), median(20, read("status")),
-		median(500, read("agents/a*/turns/1/output")), median(500, func() error {
+		started.Round(time.Millisecond), median(20, &err, list("agents")), turns/agents, median(20, &err, list("agents/a1/turns")), median(20, &err, read("status")),
+		median(500, &err, read("agents/a*/turns/1/output")), median(500, &err, func() error {
 			_, err := m.ownAnswer(fmt.Sprint("a", r.IntN(agents)))(ctx, "Hello.", nil)
 			return err
 		}))

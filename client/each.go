@@ -71,11 +71,12 @@ func (b *Batch) Run(ctx context.Context, names []string) error {
 	var err error
 	for _, next := range results {
 		r := <-next
-		if r.Error != "" && ctx.Err() != nil {
+		switch {
+		case r.Error != "" && ctx.Err() != nil:
 			continue
-		} else if r.Error != "" {
+		case r.Error != "":
 			failed++
-		} else if r.skipped {
+		case r.skipped:
 			skipped++
 		}
 		if IsTerminal(os.Stdout) {
@@ -119,7 +120,7 @@ func (b *Batch) prepare() error {
 	d.Spec.Priority, d.Spec.QuantumNS, d.Spec.Resources, b.structured = 0, 0, adblob.Resources{}, d.Spec.OutputSchema != nil
 	id, _ := b.Agent.Read("id")
 	status, _ := b.Tree.Values("status")
-	b.ledger, err = openLedger(b.Ledgers, fmt.Sprintln(status["state"], status["model"], id, d.Blob()))
+	b.ledger, err = openLedger(b.Ledgers, fmt.Sprintln(status["state"], status["model"], id, string(d.Blob())))
 	return err
 }
 

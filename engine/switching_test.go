@@ -207,7 +207,7 @@ func TestStandInDriversThatFallShortAreWorkedAround(t *testing.T) {
 	for _, c := range []struct{ variable, value, path string }{
 		{"STANDIN_SPARE", "0", "CUDA streams, pools"},
 		{"STANDIN_FAULT", "cuMemAllocFromPoolAsync 0 2", "CUDA streams, pools"},
-		{"STANDIN_FAULT", "cuMemPoolCreate 0 1", "CUDA streams, pools"},
+		{"STANDIN_FAULT", "cuMemPoolCreate 0 1", "has no pools"},
 		{"STANDIN_FAULT", "cuDeviceGetAttribute 0 1", "has no pools"},
 		{"STANDIN_FAULT", "cuMemcpyAsync 0 0", "self-test failed: a sequence came back changed"},
 		{"STANDIN_FAULT", "cuMemcpy2DAsync_v2 0 0", "self-test failed: a sequence came back changed"},

@@ -80,10 +80,10 @@ func (l *Learner) draw(ctx context.Context, setback store.Setback, failed *trial
 }
 
 func (l *Learner) isFit(ctx context.Context, near []store.Match, drawn lesson, failed *trial) (bool, error) {
-	if err := drawn.check(); err != nil && failed == nil {
-		return false, fault.New(fault.Invalid, "the reflection on turn %d: %v", drawn.Turn, err)
-	} else if err != nil {
-		return false, nil
+	if flaw := drawn.check(); flaw != nil && failed == nil {
+		return false, fault.New(fault.Invalid, "the reflection on turn %d: %v", drawn.Turn, flaw)
+	} else if flaw != nil {
+		return false, nil //nolint:nilerr // a rewording is only passed over
 	}
 	known, err := l.alike(ctx, near, drawn, func(l lesson) string { return l.Rule })
 	// A rewording is bound to mean much the same as the rule that it is to replace.

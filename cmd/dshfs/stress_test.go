@@ -48,7 +48,7 @@ func newRig(t *testing.T, configuration string, flags ...string) *rig {
 	self, _ := os.Executable()
 	r := &rig{T: t, home: t.TempDir()}
 	r.dir, r.dshfs = r.home+"/dsh", r.home+"/dshfs"
-	r.flags = append(flags, "--state", r.home+"/state", "--config", r.home+"/config.yaml", "--model", enginetest.Random(t, enginetest.Tiny("llama")))
+	r.flags = append([]string{"--state", r.home + "/state", "--config", r.home + "/config.yaml", "--model", enginetest.Random(t, enginetest.Tiny("llama"))}, flags...)
 	r.must(errors.Join(os.Symlink(self, r.dshfs), os.WriteFile(r.home+"/config.yaml", []byte(configuration), 0o600)))
 	t.Setenv("DSHFS_ENGINE", enginetest.Library(t))
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
@@ -69,13 +69,12 @@ func (r *rig) must(err error) {
 	}
 }
 
-func (r *rig) run(args ...string) string {
+func (r *rig) run(args ...string) {
 	r.Helper()
 	output, err := exec.Command(r.dshfs, args...).CombinedOutput()
 	if err != nil {
 		r.Fatalf("dshfs %s: %v: %s", args[0], err, output)
 	}
-	return string(output)
 }
 
 func (r *rig) mount() { r.run(append([]string{"mount", r.dir}, r.flags...)...) }

@@ -89,7 +89,7 @@ func (r Runner) converse(ctx context.Context, program string, request any) (json
 	}
 	if _, gaveUp := errors.AsType[*fault.Error](err); gaveUp {
 		stop()
-		<-ended
+		<-ended //nolint:errcheck // it only says that it was stopped
 		return nil, err
 	}
 	defer time.AfterFunc(time.Second, stop).Stop() // it should be leaving by now

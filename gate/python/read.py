@@ -123,7 +123,7 @@ def read(name: str, source: str, tests: str) -> Json:
 def main() -> None:
     with open(0, encoding="utf-8") as incoming, open(0, "w", closefd=False) as outgoing:
         try:
-            reply = {"value": read(**json.loads(incoming.readline()))}
+            reply: dict[str, Any] = {"value": read(**json.loads(incoming.readline()))}
         except (Unfit, SyntaxError, ValueError) as error:
             reply = {"error": str(error)}
         print(json.dumps(reply), file=outgoing)

@@ -117,6 +117,7 @@ terminal() {
 press() { tmux -S tmux send-keys "$@"; }
 shows() { eventually says "$1" tmux -S tmux capture-pane -p; }
 
+names() { (cd "$1" && shopt -s nullglob && echo *); }
 is() { [[ $(<"dsh/agents/$1/state") == "$2" ]]; }
 closed_port() { python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'; }
 gone() { ! pgrep -f "$1" >/dev/null; }

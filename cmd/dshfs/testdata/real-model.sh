@@ -13,10 +13,10 @@ has . answer
 rmdir dsh/agents/a
 
 load a 24 'sampling: {temperature: 0}'
-ask a 'My name is Zelda. Remember it.' >/dev/null
+ask a 'My cat is called Zelda.' >/dev/null
 umount dsh
 dshfs mount dsh --model "$REAL_MODEL"
-start a 'What is my name?'
+start a 'What is my cat called?'
 has Zelda dsh/agents/a/output
 
 # Markup in a prompt is text: it takes a token for each of its parts.

@@ -5,7 +5,7 @@ events() { python3 -c 'import json, sys; print(*dict.fromkeys(json.loads(line)["
 
 load a 100
 ask a >answer
-same "$(events a)" 'think reasoning reasoning_cut end'
+same "$(events a)" 'think reasoning answer reasoning_cut end'
 has '"allowance":50' dsh/agents/a/trace
 [[ -s answer && $(cat answer) != *think* ]]
 

@@ -39,7 +39,7 @@ same "$(each) $(jq -r 'select(.file == "in/7").answer' lines)" '2 changed'
 load plain 9 'context: {history: none}'
 same "$(each)" 41
 load typed 99 $'context: {history: none}\n  output_schema: {type: object}'
-echo '["{\n\"n\": 1}"]' >'in/a b'
+cat <<<'["{\n\"n\": 1}"]' >'in/a b'
 same "$(find in -name 'a b' -print0 | dshfs ask typed --each - | jq -c '[.file, .answer.n]')" '["in/a b",1]'
 
 # A chat asks for approvals in place, and Ctrl-C ends the turn and not the chat.
@@ -47,7 +47,7 @@ terminal 120 'dshfs ask a'
 shows '^>'
 press "$(writes allowed)" Enter && shows 'Allow it' && press y Enter && shows '^wrote allowed'
 press "$(writes denied)" Enter && shows 'wants to call.*denied' && shows 'why not\] *$' && press 'not today' Enter && shows '^< .*not today'
-same "$(ls out | xargs)" 'allowed piped'
+same "$(names out)" 'allowed piped'
 shows '^wrote denied' && press '[{"then": "stall"}]' Enter && eventually is a THINKING && press C-c && shows 'cancelled'
 same "$(outcome a 4)" cancelled
 press '["\u001b[2Jcleared"]' Enter && shows '�\[2Jcleared'

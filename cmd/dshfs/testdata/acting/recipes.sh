@@ -26,7 +26,7 @@ same "$(<examples/pipeline/headlines.md)" $'- Shop was down\n- App works offline
 
 habit '^Review ./ask' '"{\"summary\": \"Asks.\", \"risk\": \"low\"}"'
 for _ in 1 2; do examples/nightly/review.sh examples/clients 'ask.[cp]*' >review.jsonl; done
-same "$(jq -r '.file, .answer.risk' review.jsonl | xargs) $(ls dsh/agents/nightly/turns | xargs)" './ask.c low ./ask.py low 1 2'
+same "$(jq -r '.file, .answer.risk' review.jsonl | xargs) $(names dsh/agents/nightly/turns)" './ask.c low ./ask.py low 1 2'
 
 for agent in examples/team/*.yaml; do cat "$agent" >dsh/load; done
 same "$(dshfs ask lead "$(asks translator '["bonjour"]')")" bonjour

@@ -1,7 +1,7 @@
 # Root only: the state folder is a small file system of its own.
 mkdir small && mount -t tmpfs -o size=8m,mode=700 none small
 trap 'finish; umount -l small' EXIT
-up() { dshfs mount dsh --state small/state "$@"; }
+up() { dshfs mount dsh --state small/state; }
 down() { umount dsh && flock -w 20 small/state true; }
 up
 load a
@@ -18,7 +18,7 @@ same "$(cat dsh/agents/long/state)" PAUSED
 cmp first dsh/agents/a/turns/1/output
 rm small/filler
 ask a two >second
-same "$(ls dsh/agents/a/turns | xargs)" '1 2'
+same "$(names dsh/agents/a/turns)" '1 2'
 
 # A turn whose end could not be stored says so, and runs again at the next mount.
 ctl long resume
@@ -33,7 +33,7 @@ down
 
 mount -o remount,ro small
 refused 'read-only file system' up
-refused 'read-only file system' up -f
+refused 'read-only file system' dshfs mount dsh --state small/state -f
 mount -o remount,rw small
 
 # A damaged or newer database is refused with the remedy, and left as it is.

@@ -22,7 +22,7 @@ ctl a reset && ctl a prune 2
 refused 'No such file' ctl a rewind 1
 refused 'No such file' ctl a rewind 3
 ask b >/dev/null
-same "$(ls dsh/agents/a/turns) $(ls dsh/agents/b/turns | xargs) $(jq .turn dsh/agents/b/export | xargs)" '3 19 20 21 19 20 21'
+same "$(ls dsh/agents/a/turns) $(names dsh/agents/b/turns) $(jq .turn dsh/agents/b/export | xargs)" '3 19 20 21 19 20 21'
 
 # Only what a true copy has is pruned. What is left verifies alone, and after the copy.
 dshfs audit dsh --before 1h >nothing
@@ -46,8 +46,8 @@ refused 'was changed' dshfs audit forged --verify
 for file in dsh dsh/agents/a dsh/agents/b; do says verified dshfs audit "$file" --verify; done
 cat old dsh/audit >whole
 says verified dshfs audit whole --verify
-sed '$d' old | cat - dsh/audit >cut
-refused 'not those before it' dshfs audit cut --verify
+sed '$d' old | cat - dsh/audit >gapped
+refused 'not those before it' dshfs audit gapped --verify
 cp dsh/audit newer && dshfs audit dsh --prune newer >/dev/null
 ask a >/dev/null
 cat old newer dsh/audit >whole
