@@ -97,6 +97,9 @@ func (p *product) begin(w *worker, t *tile, head int, state partial) {
 
 // attend adds one block to state.
 func (p *product) attend(w *worker, b *block, head int, state partial) {
+	// Unpacking alone would wait for memory a few rows at a time.
+	prefetch(p.k.row(0, head, 0), p.k.stride[1], &b.cells[0], b.count, 2*p.keySize)
+	prefetch(p.v.row(0, head, 0), p.v.stride[1], &b.cells[0], b.count, 2*p.valueSize)
 	for c := 0; c < b.count; c += panel {
 		unpackKeys(&w.keys[c*p.keySize], p.k.row(0, head, 0), p.k.stride[1], &b.cells[c], p.keySize)
 	}

@@ -41,3 +41,8 @@ func weigh(scores *float32, columns int, weights, sums *float32, size, rows int)
 //
 //go:noescape
 func addScaled(dst, src *float32, size int, scale float32)
+
+// prefetch asks for the first bytes of the rows of count cells.
+//
+//go:noescape
+func prefetch(rows unsafe.Pointer, stride int, cells *int32, count, bytes int)

@@ -461,3 +461,22 @@ vector:
 	JGT         vector
 	VZEROUPPER
 	RET
+
+TEXT ·prefetch(SB), NOSPLIT, $0-40
+	MOVQ cells+16(FP), SI
+	MOVQ count+24(FP), CX
+
+cell:
+	MOVLQSX (SI), AX
+	IMULQ   stride+8(FP), AX
+	ADDQ    rows+0(FP), AX
+	MOVQ    bytes+32(FP), DX
+
+line:
+	PREFETCHT1 -64(AX)(DX*1)
+	SUBQ       $64, DX
+	JG         line
+	ADDQ       $4, SI
+	DECQ       CX
+	JG         cell
+	RET
