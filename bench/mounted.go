@@ -111,7 +111,10 @@ func (b *bench) startInside(config daemon.Config) (m *mounted, err error) {
 	}
 	mount, err := fuse.Mount(m.dir, m.daemon.Root)
 	m.stop = func() error { return errors.Join(mount.Close(), m.daemon.Close()) }
-	return m, err
+	if err != nil {
+		return nil, err
+	}
+	return m, mount.AllowOwnUse()
 }
 
 // launch starts a server and waits until it is ready.

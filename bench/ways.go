@@ -101,7 +101,7 @@ func (m *mounted) everyWay() (ways []way, stop func(), err error) {
 	}
 	mount, err := fuse.Mount(far, client.Root)
 	if err == nil {
-		opened = append(opened, mount)
+		opened, err = append(opened, mount), mount.AllowOwnUse()
 	}
 	return ways, stop, err
 }

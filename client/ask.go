@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"unicode"
 
@@ -41,12 +42,7 @@ func (a Asker) Ask(ctx context.Context, prompt string) error {
 		return err
 	}
 	defer turn.cancelWith(ctx)()
-	if state, _ := a.Agent.Read("state"); state == "PAUSED" {
-		remark("the agent is paused; to let it go on: echo resume > " + a.Agent.Path("ctl"))
-	}
-	if err := a.followSteps(ctx, turn); err != nil {
-		return err
-	}
+	a.followSteps(ctx, turn)
 	status, err := turn.copyAnswer(func(answer io.Reader) error {
 		if IsTerminal(os.Stdout) {
 			answer = transform.NewReader(answer, plainText)
@@ -61,28 +57,38 @@ func (a Asker) Ask(ctx context.Context, prompt string) error {
 }
 
 type event struct {
-	Event, Text, Syscall, ID, Rule string
-	Arguments                      json.RawMessage
-	Passed                         bool
+	Event, Text, Syscall, ID, Rule, Agent string
+	Turn                                  int
+	Arguments                             json.RawMessage
+	Passed                                bool
 }
 
 // followSteps returns when the answer begins, or the turn has ended.
-func (a Asker) followSteps(ctx context.Context, turn Turn) error {
+func (a Asker) followSteps(ctx context.Context, turn Turn) {
+	turn.agent.remarkIfPaused()
 	trace, err := os.Open(turn.Path("trace"))
 	if err != nil {
-		return err
+		return // the answer's reader gets the cause
 	}
 	defer trace.Close()
 	for events := json.NewDecoder(bufio.NewReader(trace)); ; {
 		var e event
 		switch err := events.Decode(&e); {
 		case err != nil || e.Event == "answer" || e.Event == "end":
-			return nil //nolint:nilerr // the answer's reader gets the cause
+			return
+		case e.Event == "asked":
+			a.followSteps(ctx, a.Tree.In("agents", filepath.Base(e.Agent)).Turn(e.Turn))
 		case e.Event == "approval":
 			a.approve(ctx, e.ID)
 		case a.Steps && e.summary() != "":
 			remark(e.summary())
 		}
+	}
+}
+
+func (f Folder) remarkIfPaused() {
+	if state, _ := f.Read("state"); state == "PAUSED" {
+		remark("the agent is paused; to let it go on: echo resume > " + f.Path("ctl"))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -48,6 +49,10 @@ func (b *Batch) Run(ctx context.Context, names []string) error {
 		return err
 	}
 	defer b.ledger.Close()
+	b.Agent.remarkIfPaused()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go b.remarkOnApprovals(ctx)
 	bar := progressbar.NewOptions(len(names), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(IsTerminal(os.Stderr)),
 		progressbar.OptionShowCount(), progressbar.OptionFullWidth(), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
 	results := make([]chan result, len(names))
@@ -93,6 +98,15 @@ func (b *Batch) Run(ctx context.Context, names []string) error {
 	return err
 }
 
+func (b *Batch) remarkOnApprovals(ctx context.Context) {
+	for ; ctx.Err() == nil; time.Sleep(2 * time.Second) {
+		if slices.ContainsFunc(b.Tree.Approvals(), func(a Approval) bool { return b.Tree.In("agents", a.Agent) == b.Agent }) {
+			remark("calls wait for approval; dshfs top shows them")
+			return
+		}
+	}
+}
+
 func (r result) print() error {
 	var line strings.Builder
 	encoder := json.NewEncoder(&line)
@@ -120,7 +134,8 @@ func (b *Batch) prepare() error {
 	d.Spec.Priority, d.Spec.QuantumNS, d.Spec.Resources, b.structured = 0, 0, adblob.Resources{}, d.Spec.OutputSchema != nil
 	id, _ := b.Agent.Read("id")
 	status, _ := b.Tree.Values("status")
-	b.ledger, err = openLedger(b.Ledgers, fmt.Sprintln(status["state"], status["model"], id, string(d.Blob())))
+	instructions, _ := b.Agent.Read("instructions")
+	b.ledger, err = openLedger(b.Ledgers, fmt.Sprintln(status["state"], status["models_id"], id, string(d.Blob()), instructions))
 	return err
 }
 

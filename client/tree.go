@@ -111,13 +111,23 @@ func (f Folder) Agent(name string) (Folder, error) {
 // An Approval is something that waits for a person.
 type Approval struct {
 	Folder
+	tree    Folder
 	Agent   string
 	Request string // as it is to be shown
 }
 
+// Control decides it.
+func (a Approval) Control(words ...any) error {
+	err := a.Folder.Control(words...)
+	if errors.Is(err, os.ErrNotExist) {
+		return errors.New("it is no longer waiting")
+	}
+	return a.tree.explain(err)
+}
+
 // Approval returns the one with that id.
 func (f Folder) Approval(id string) (a Approval, err error) {
-	a.Folder = f.In("approvals", filepath.Base(id))
+	a.Folder, a.tree = f.In("approvals", filepath.Base(id)), f
 	request, err := a.Read("request")
 	if err != nil {
 		return a, err

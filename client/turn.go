@@ -48,13 +48,14 @@ func (t Turn) cancelWith(ctx context.Context) (stop func() bool) {
 // copyAnswer waits for the turn's end, and returns its status. With one that has failed it returns the reason too.
 func (t Turn) copyAnswer(to func(io.Reader) error) (status string, err error) {
 	output, err := os.Open(t.Path("output"))
-	if err != nil {
-		return "", err
+	if err == nil {
+		err = to(output)
+		_ = output.Close()
 	}
-	defer output.Close()
-	err = to(output)
-	values, _ := t.Values("status")
-	if values["reason"] != "" {
+	values, gone := t.Values("status")
+	if err != nil && gone != nil {
+		return "", fmt.Errorf("the agent was removed, or the mount has gone; in that case the turn goes on at the next mount, as %s", t.Folder)
+	} else if values["reason"] != "" {
 		err = errors.New(plain.Line(values["reason"]))
 	}
 	return values[""], err

@@ -50,6 +50,7 @@ type Daemon struct {
 	config   Config
 	store    *store.Store
 	models   *model.Pool
+	modelsID string
 	gate     *gate.Gate
 	learning *learn.System
 	registry *prometheus.Registry
@@ -76,7 +77,7 @@ func (d *Daemon) start() (err error) {
 	if err = cmp.Or(err, os.RemoveAll(d.pagesDir())); err != nil {
 		return err
 	}
-	d.models = model.NewPool(sources)
+	d.models, d.modelsID = model.NewPool(sources), c.modelsID()
 	_, release, err := d.models.Use(context.Background(), model.Default)
 	if release(); err != nil {
 		return err

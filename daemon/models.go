@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,6 +35,20 @@ func (c *Config) defaultModel() (name string, m config.Model, named bool) {
 func (c *Config) DefaultModel() config.Model {
 	_, m, _ := c.defaultModel()
 	return m
+}
+
+// modelsID changes when a name comes to stand for another model.
+func (c *Config) modelsID() string {
+	refs := map[string]string{"": c.DefaultModel().Ref}
+	for name, m := range c.File.Models {
+		refs[name] = m.Ref
+	}
+	for name, ref := range refs {
+		if file, err := os.Stat(ref); err == nil {
+			refs[name] = fmt.Sprint(ref, file.Size(), file.ModTime().Unix())
+		}
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, refs)))
 }
 
 // Fetch gets a default model that is local, and the engine, ahead of Start. A REF in Engine.Model becomes its file.

@@ -33,6 +33,7 @@ func (d *Daemon) status() string {
 	line("approvals", len(d.gate.Approvals.Waiting()))
 	d.learning.Describe(line)
 	line("models", strings.Join(d.models.Names(), " "))
+	line("models_id", d.modelsID)
 	loaded := d.models.Loaded()
 	for _, name := range slices.Sorted(maps.Keys(loaded)) {
 		prefix = strings.TrimPrefix(name+".", model.Default+".")

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -44,8 +45,15 @@ func (*Patient) fuse(context.Context) finding {
 func (*Patient) mounts(context.Context) finding {
 	dirs, _ := files.Mounts()
 	for _, dir := range dirs {
-		if fuse.IsDead(dir) {
-			return wrong("the daemon of "+dir+" has died", "fusermount3 -u "+quoted(dir)+"  # or mount there again")
+		dead := make(chan bool, 1)
+		go func() { dead <- fuse.IsDead(dir) }()
+		select {
+		case <-time.After(10 * time.Second):
+			return wrong("the daemon of "+dir+" doesn't answer", "sudo umount -f "+quoted(dir))
+		case isDead := <-dead:
+			if isDead {
+				return wrong("the daemon of "+dir+" has died", "fusermount3 -u "+quoted(dir)+"  # or mount there again")
+			}
 		}
 	}
 	if dirs == nil {

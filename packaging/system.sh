@@ -10,6 +10,7 @@ changed() {
 	grep -qsxF "$1" "$journal" || echo "$1" >>"$journal"
 }
 
+mounted() { grep -q " $root/dsh " /proc/mounts; }
 on_systemd() { [[ -z $root && -d /run/systemd/system ]]; }
 
 # Its configuration is where a user's would be, so that sudo -u dshfs dshfs COMMAND needs no flags.
@@ -33,10 +34,12 @@ add() {
 		changed line "added dshfs to $types, so that mount needs no -t"
 	fi
 	[[ -n $root ]] || add_user "$1"
-	if [[ ! -e $root/dsh ]] && ! grep -q " $root/dsh " /proc/mounts; then
+	if [[ ! -e $root/dsh ]] && ! mounted; then
 		mkdir "$root/dsh"
 		[[ -n $root ]] || chown dshfs: /dsh
 		changed folder "created $root/dsh; to serve it from now on: systemctl enable --now dshfs"
+	elif [[ -z $root ]] && ! mounted && [[ $(stat -c %U /dsh) != dshfs ]]; then
+		echo "the service can mount on /dsh only after: chown dshfs: /dsh"
 	fi
 	if on_systemd; then systemctl daemon-reload; fi
 }
@@ -44,14 +47,14 @@ add() {
 undo() {
 	[[ -e $journal ]] || return 0
 	if on_systemd; then systemctl disable --now dshfs || true; fi
-	if mountpoint -q "$root/dsh"; then
+	if mounted; then
 		echo "umount $root/dsh first" >&2
 		exit 1
 	fi
 	while read -r change; do
 		case $change in
 		helper) rm -fv "$helper" ;;
-		folder) rmdir -v --ignore-fail-on-non-empty "$root/dsh" ;;
+		folder) [[ ! -d $root/dsh ]] || rmdir -v --ignore-fail-on-non-empty "$root/dsh" ;;
 		types | line)
 			sed -i '/^dshfs$/d' "$types" && echo "removed dshfs from $types"
 			if [[ $change == types && $(cat "$types") == '*' ]]; then rm -v "$types"; fi

@@ -48,6 +48,11 @@ func (l *fileList) Decode(ctx *kong.DecodeContext) error {
 }
 
 func (c *askCommand) Run(ctx context.Context) error {
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
 	tree, err := client.Find(c.Dir)
 	if err != nil {
 		return err
@@ -62,7 +67,7 @@ func (c *askCommand) Run(ctx context.Context) error {
 	}
 	asker := client.Asker{Tree: tree, Agent: agent, Steps: *cmp.Or(c.Steps, new(client.IsTerminal(os.Stdout)))}
 	if client.IsTerminal(os.Stdin) && c.Prompt == nil {
-		signal.Reset(os.Interrupt, syscall.SIGTERM) // the chat has its own use for them
+		signal.Reset(os.Interrupt) // which in a chat ends only a turn
 		return asker.Chat(ctx)
 	} else if !client.IsTerminal(os.Stdin) && !c.NoInput {
 		prompt, err = readInput(ctx, prompt)
@@ -96,7 +101,11 @@ func (c *askCommand) each(ctx context.Context, batch *client.Batch) error {
 		if err != nil {
 			return err
 		}
-		names = strings.FieldsFunc(list, func(r rune) bool { return r == 0 || r == '\n' && !strings.Contains(list, "\x00") })
+		end := '\n'
+		if strings.Contains(list, "\x00") {
+			end = 0
+		}
+		names = strings.FieldsFunc(list, func(r rune) bool { return r == end })
 	}
 	return batch.Run(ctx, names)
 }

@@ -62,7 +62,7 @@ func IsOurs(stat unix.Statfs_t) bool { return stat.Namelen == nameLengthMark }
 
 // Mount serves root at dir, to this process's user alone unless it is shared.
 func Mount(dir string, root *fs.Node) (*Mounted, error) {
-	m := &Mounted{dir, newAdapter(root), make(chan struct{})}
+	m := &Mounted{dir: dir, adapter: newAdapter(root), done: make(chan struct{})}
 	server, err := m.connect(fuse.MountOptions{
 		FsName: "dshfs", Name: "dshfs", AllowOther: root.Shared,
 		DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
@@ -80,8 +80,12 @@ func Mount(dir string, root *fs.Node) (*Mounted, error) {
 		defer close(m.done)
 		server.Serve()
 	}()
-	return m, server.WaitMount()
+	return m, nil
 }
+
+// AllowOwnUse must come before this process opens a file of the tree, which could otherwise deadlock Go's poller. A daemon
+// never calls it: it opens one itself, and a process that is killed with a file of its own mount open waits for itself for ever.
+func (m *Mounted) AllowOwnUse() error { return m.adapter.server.WaitMount() }
 
 // connect mounts directly if it may, and otherwise through fusermount3. In the first way go-fuse leaves its
 // descriptor for children to inherit, with which a command could serve the tree in our place.

@@ -51,7 +51,20 @@ same "$(names out)" 'allowed piped'
 shows '^wrote denied' && press '[{"then": "stall"}]' Enter && eventually is a THINKING && press C-c && shows 'cancelled'
 same "$(outcome a 4)" cancelled
 press '["\u001b[2Jcleared"]' Enter && shows '�\[2Jcleared'
+tmux -S tmux set-buffer $'"pasted",\n"more"]' && press '[' && tmux -S tmux paste-buffer -p && press Enter && shows '^pasted'
+same "$(<dsh/agents/a/turns/6/prompt)" $'["pasted",\n"more"]'
 press C-d && shows 'exit 0'
+grant boss '{syscall: sys_agent_ask, agents: [a]}'
+asks a "$(writes delegated)" >script
+terminal 80 "dshfs ask boss \"\$(cat script)\""
+shows 'Allow it' && press y Enter && shows 'exit 0'
+[[ -e out/delegated ]]
 terminal 80 "dshfs ask plain '[{\"then\": \"drip\"}]'"
 shows '\.\.\.' && press C-c && shows 'exit 130'
 same "$(outcome plain "$(turns)")" cancelled
+
+dshfs ask a "$(writes later)" 2>stderr &
+next_approval >/dev/null && remount TERM
+wait $! || has 'goes on at the next mount, as .*/turns/8$' stderr
+echo approve >"$(next_approval)/ctl"
+same "$(<dsh/agents/a/turns/8/output)" 'wrote later'
