@@ -86,14 +86,15 @@ func TestCrashes(t *testing.T) {
 		t.Errorf("of %d answers that were read, %d are stored", len(w.answers), len(w.matched))
 	}
 	w.run("audit", w.dir, "--verify")
-	if output, err := exec.Command("git", "--git-dir", w.home+"/state/learned.git", "fsck").CombinedOutput(); err != nil {
-		t.Errorf("%v: %s", err, output)
-	}
 	effects, records := w.effects(), w.text("audit")
 	for _, effect := range effects {
 		if !strings.Contains(records, effect) {
 			t.Errorf("%s happened, and has no record", effect)
 		}
+	}
+	w.stop() // or fsck would miss a commit that is being made
+	if output, err := exec.Command("git", "--git-dir", w.home+"/state/learned.git", "fsck").CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, output)
 	}
 	if len(w.answers) == 0 || len(effects) == 0 || w.approved == 0 || len(w.lessons) == 0 {
 		t.Error("some of the load never ran")
@@ -315,7 +316,7 @@ func (w *witness) verifyAudit() {
 	w.audited = size.Size()
 }
 
-type exported struct{ Status, Prompt, Output string }
+type exported struct{ Status, Reason, Prompt, Output string }
 
 func (r *rig) export(agent string) (turns []exported) {
 	for line := range strings.Lines(r.text("agents/" + agent + "/export")) {

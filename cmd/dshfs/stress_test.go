@@ -54,8 +54,7 @@ func newRig(t *testing.T, configuration string, flags ...string) *rig {
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	t.Setenv("XDG_STATE_HOME", r.home+"/attach")
 	t.Cleanup(func() {
-		_ = exec.Command("fusermount3", "-uz", r.dir).Run()
-		_ = exec.Command("flock", "-w", "20", r.home+"/state", "true").Run()
+		r.stop()
 		if logged, _ := os.ReadFile(r.home + "/state/dshfs.log"); regexp.MustCompile(`DATA RACE|panic|fatal error`).Match(logged) {
 			t.Errorf("the daemon has a bug:\n%s", logged[max(0, len(logged)-8000):])
 		}
@@ -78,6 +77,11 @@ func (r *rig) run(args ...string) {
 }
 
 func (r *rig) mount() { r.run(append([]string{"mount", r.dir}, r.flags...)...) }
+
+func (r *rig) stop() {
+	_ = exec.Command("fusermount3", "-uz", r.dir).Run()
+	_ = exec.Command("flock", "-w", "20", r.home+"/state", "true").Run()
+}
 
 func (r *rig) read(name string) (string, error) {
 	text, err := os.ReadFile(filepath.Join(r.dir, name))
