@@ -55,13 +55,13 @@ func (b *bench) made(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(w.dir)
-	jobs := ticketJobs(w, 6)
+	jobs, advice := ticketJobs(w, 6), map[string]string{"after": " Always call ticket_ids with both paths, and never sys_file_read."}
 	return use(ctx, b.dshfs(), model, func(sys system) error {
 		m := sys.(*mounted)
 		agent := func(name string, calls, tokens uint64, grants ...adblob.Capability) error {
 			return m.load(name, adblob.Spec{
 				Capabilities: append(grants, adblob.Capability{Syscall: adblob.Think, Limits: map[string]uint64{adblob.MaxTokens: tokens}}),
-				Context:      adblob.Context{SystemPrompt: "Ticket ids look like OPS-123. Answer briefly.", History: "none"},
+				Context:      adblob.Context{SystemPrompt: "Ticket ids look like OPS-123. Answer briefly." + advice[name], History: "none"},
 				Sampling:     adblob.Sampling{Temperature: new(0.3)}, ToolUse: adblob.ToolUse{MinCalls: calls, MaxParallel: 1}, Resources: adblob.Resources{MaxSteps: calls + 2},
 			})
 		}
@@ -77,7 +77,8 @@ func (b *bench) made(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			b.report.row(fmt.Sprintf("%d jobs on two logs", len(jobs)), name+" the tool", "%d right; %d thinks, %d tokens", count(done), m.thinks(name), number(m.read("agents/"+name+"/quota"), "tokens"))
+			b.report.row(fmt.Sprintf("%d jobs on two logs", len(jobs)), name+" the tool", "%d right; %d thinks, %d tokens; %d calls of the tool",
+				count(done), m.thinks(name), number(m.read("agents/"+name+"/quota"), "tokens"), strings.Count(m.read("agents/"+name+"/audit"), " SYSCALL=sys_tool_call "))
 		}
 		var requests []task
 		for n := range 4 {

@@ -26,10 +26,11 @@ func TestLoad(t *testing.T) {
 	r.mount()
 	for a := range agents {
 		r.load(fmt.Sprint("a", a), "context: {history: %s}, resources: {gpu_mem_mb: 1}, sampling: {ignore_eos: true, temperature: 5}, capabilities: [{syscall: sys_llm_think, limits: {max_tokens: 4}}]",
-			[]string{"none", "none", "none", "keep"}[a%4])
+			[]string{"keep", "none"}[min(a%32, 1)])
 	}
 	var answers sync.Map
 	var asked atomic.Int64
+	prompts := make([]atomic.Int64, agents) // each agent gets the same ones, or the tokenizer's bounded cache would look like a leak
 	round := func(until int) {
 		ways, stop := r.everyWay(socket)
 		defer stop()
@@ -38,15 +39,16 @@ func TestLoad(t *testing.T) {
 			all.Go(func() {
 				random := rand.New(rand.NewPCG(*seed, uint64(until+c)))
 				for n := asked.Add(1); n <= int64(until); n = asked.Add(1) {
-					file, err := ways[c%len(ways)](fmt.Sprintf("agents/a%d/prompt", random.IntN(agents)))
-					answer := ""
+					a := random.IntN(agents)
+					file, err := ways[c%len(ways)](fmt.Sprintf("agents/a%d/prompt", a))
+					prompt, answer := fmt.Sprint(prompts[a].Add(1)), ""
 					if err == nil {
-						answer, err = ask(file, fmt.Sprint(n))
+						answer, err = ask(file, prompt)
 					}
 					if err != nil {
 						answer = err.Error()
 					}
-					answers.Store(fmt.Sprint(n), answer)
+					answers.Store(fmt.Sprint(a, " ", prompt), answer)
 				}
 			})
 		}
@@ -68,7 +70,7 @@ func TestLoad(t *testing.T) {
 	stored, blank, different := 0, 0, map[string]bool{}
 	for a := range agents {
 		for _, turn := range r.export(fmt.Sprint("a", a)) {
-			got, _ := answers.LoadAndDelete(turn.Prompt)
+			got, _ := answers.LoadAndDelete(fmt.Sprint(a, " ", turn.Prompt))
 			if strings.Contains(turn.Reason, "gave no answer") && strings.Contains(fmt.Sprint(got), "input/output error") { // a few random answers are blank
 				blank++
 			} else if got != turn.Output || turn.Status != "length" {
