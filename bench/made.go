@@ -24,9 +24,9 @@ def ticket_ids(first_log: str, second_log: str) -> list[str]:
 
 var ticket = regexp.MustCompile(`OPS-\d+`)
 
-func ticketJobs(w *world, jobs int) (tasks []task) {
+func ticketJobs(w *world, prompt string) (tasks []task) {
 	r := rand.New(rand.NewPCG(1, 0))
-	for job := range jobs {
+	for job := range 6 {
 		var both string
 		for part := range 2 {
 			var text string
@@ -42,7 +42,7 @@ func ticketJobs(w *world, jobs int) (tasks []task) {
 		set := func(text string) []string {
 			return slices.Compact(slices.Sorted(slices.Values(ticket.FindAllString(text, -1))))
 		}
-		tasks = append(tasks, task{fmt.Sprintf("List the ticket ids in %[1]s/a%[2]d.log and %[1]s/b%[2]d.log.", w.dir, job), func(answer string) bool { return slices.Equal(set(answer), set(both)) }})
+		tasks = append(tasks, task{fmt.Sprintf(prompt, fmt.Sprint(w.dir, "/a", job, ".log"), fmt.Sprint(w.dir, "/b", job, ".log")), func(answer string) bool { return slices.Equal(set(answer), set(both)) }})
 	}
 	return tasks
 }
@@ -55,13 +55,14 @@ func (b *bench) made(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(w.dir)
-	jobs, advice := ticketJobs(w, 6), map[string]string{"after": " Always call ticket_ids with both paths, and never sys_file_read."}
+	// A small model uses a made tool only if the prompt names it.
+	jobs := map[string][]task{"before": ticketJobs(w, "List the ticket ids in %s and %s."), "after": ticketJobs(w, "Call ticket_ids on %s and %s, and list the ids.")}
 	return use(ctx, b.dshfs(), model, func(sys system) error {
 		m := sys.(*mounted)
 		agent := func(name string, calls, tokens uint64, grants ...adblob.Capability) error {
 			return m.load(name, adblob.Spec{
 				Capabilities: append(grants, adblob.Capability{Syscall: adblob.Think, Limits: map[string]uint64{adblob.MaxTokens: tokens}}),
-				Context:      adblob.Context{SystemPrompt: "Ticket ids look like OPS-123. Answer briefly." + advice[name], History: "none"},
+				Context:      adblob.Context{SystemPrompt: "Ticket ids look like OPS-123. Answer briefly.", History: "none"},
 				Sampling:     adblob.Sampling{Temperature: new(0.3)}, ToolUse: adblob.ToolUse{MinCalls: calls, MaxParallel: 1}, Resources: adblob.Resources{MaxSteps: calls + 2},
 			})
 		}
@@ -73,11 +74,11 @@ func (b *bench) made(ctx context.Context) error {
 			return err
 		}
 		for _, name := range []string{"before", "after"} {
-			done, err := m.attempt(ctx, name, jobs)
+			done, err := m.attempt(ctx, name, jobs[name])
 			if err != nil {
 				return err
 			}
-			b.report.row(fmt.Sprintf("%d jobs on two logs", len(jobs)), name+" the tool", "%d right; %d thinks, %d tokens; %d calls of the tool",
+			b.report.row(fmt.Sprintf("%d jobs on two logs", len(done)), name+" the tool", "%d right; %d thinks, %d tokens; %d calls of the tool",
 				count(done), m.thinks(name), number(m.read("agents/"+name+"/quota"), "tokens"), strings.Count(m.read("agents/"+name+"/audit"), " SYSCALL=sys_tool_call "))
 		}
 		var requests []task
