@@ -11,7 +11,7 @@ import (
 	"github.com/dshfs/dshfs/store"
 )
 
-// The similarities are for all-MiniLM-L6-v2; docs/performance.md says how they were chosen.
+// The similarities are for all-MiniLM-L6-v2; docs/performance.md says how the threshold was chosen.
 const (
 	defaultThreshold = 0.3
 	sameMeaning      = 0.85

@@ -15,7 +15,7 @@ has '"allowance":75' dsh/agents/greedy/trace
 
 load direct 100 'sampling: {ignore_eos: true, reasoning_tokens: 0}'
 ask direct >/dev/null
-same "$(events direct)" 'think end'
+same "$(events direct)" 'think answer end'
 
 load cramped 4
 refused 'Input/output error' ask cramped
