@@ -116,8 +116,10 @@ func (r *AuditReader) Read(p []byte, offset int64) (n int, err error) {
 	offset += r.base.Load()
 	rows, err := query(s, (*tail).columns, v.lines()+strings.ReplaceAll(" AND END > ?2 AND END <= coalesce("+
 		"(SELECT min(END) FROM audit WHERE "+v.where+" AND END >= ?3), ?3) ORDER BY END", "END", v.endsAt), v.id, offset, offset+int64(len(p)))
-	if first, _ := audit.Parse(strings.TrimSuffix(cmp.Or(rows...).line, "\n")); start != r.base.Load() && (offset < start || first.IsAnchor()) {
-		return 0, errPruned
+	if start != r.base.Load() {
+		if first, _ := audit.Parse(strings.TrimSuffix(cmp.Or(rows...).line, "\n")); offset < start || first.IsAnchor() {
+			return 0, errPruned
+		}
 	}
 	for _, r := range rows {
 		skip := int64(len(r.line)) - (r.end - offset) + int64(n)
