@@ -41,7 +41,8 @@ func (c *census) checkRoom(owner uint32) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if b := c.waiting[owner]; b.turns >= maxUserTurns || b.bytes >= maxUserTurnBytes {
-		return fault.New(fault.Busy, "the owner's agents have %d turns of %d MiB waiting; try again when some have ended", b.turns, b.bytes>>20)
+		return fault.New(fault.Busy,
+			"the owner's agents have %d turns of %d MiB waiting; try again when some have ended", b.turns, b.bytes>>20)
 	}
 	return nil
 }

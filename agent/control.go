@@ -44,7 +44,7 @@ func (a *Agent) override(set func(*store.Progress)) error {
 		a.mu.Lock()
 		d := a.inForce(*p)
 		a.mu.Unlock()
-		return a.table.checkCeiling(a.Owner, d)
+		return a.table.gate.Permit(a.Owner, d)
 	}, func() { a.adopt(a.descriptor) })
 }
 

@@ -58,13 +58,6 @@ func (t *Table) checkModel(field, name string) *adblob.Problem {
 		field, "%.80q is not among the models (%s); add it to the configuration and mount again", name, strings.Join(models, ", "))
 }
 
-func (t *Table) checkCeiling(user uint32, d *adblob.Descriptor) error {
-	if problem := t.gate.CheckCeiling(user, d); problem != nil {
-		return fault.New(fault.Denied, "%v", problem)
-	}
-	return nil
-}
-
 // readDescriptor makes all of the loader's checks of a descriptor itself.
 func (t *Table) readDescriptor(owner uint32, data []byte) (*adblob.Descriptor, error) {
 	var overCeiling *adblob.Problem

@@ -183,7 +183,7 @@ func (a *Agent) copyFor(user uint32, name string) (store.Agent, *adblob.Descript
 	if err := a.checkAlive(); err != nil {
 		return store.Agent{}, nil, err
 	}
-	if err := a.table.checkCeiling(user, a.inForce(a.progress)); err != nil {
+	if err := a.table.gate.Permit(user, a.inForce(a.progress)); err != nil {
 		return store.Agent{}, nil, err
 	}
 	d := *a.descriptor

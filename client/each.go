@@ -136,7 +136,8 @@ func (b *Batch) prepare() error {
 		return err
 	}
 	if d.KeepsHistory() {
-		return errors.New("this agent keeps a conversation, so each file would colour the next; load it with history: none under spec.context")
+		return errors.New("this agent keeps a conversation, so each file would colour the next; " +
+			"load it with history: none under spec.context")
 	}
 	b.structured = d.Spec.OutputSchema != nil
 	// These change no answer.
@@ -271,7 +272,8 @@ func (b *Batch) earlierTurn(l *ledger, prompt string) (Turn, bool) {
 	return turn, asked == prompt
 }
 
-// findUnnoted returns the newest turn of each prompt that no ledger's line names. A run may have died before it learned the number.
+// findUnnoted returns the newest turn of each prompt that no ledger's line names.
+// A run may have died before it learned the number.
 func (b *Batch) findUnnoted() map[string]int {
 	turns := map[string]int{}
 	entries, _ := os.ReadDir(b.Agent.Path("turns"))

@@ -103,7 +103,8 @@ func (f Folder) Agent(name string) (Folder, error) {
 	agent := f.In("agents", name)
 	_, err := os.Stat(string(agent))
 	if errors.Is(err, os.ErrNotExist) {
-		return "", fmt.Errorf("there is no agent %s; dshfs init %[1]s writes a descriptor, and cat %[1]s.yaml > %s loads it", name, f.Path("load"))
+		return "", fmt.Errorf("there is no agent %s; dshfs init %[1]s writes a descriptor, and cat %[1]s.yaml > %s loads it",
+			name, f.Path("load"))
 	}
 	return agent, err
 }

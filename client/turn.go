@@ -55,7 +55,8 @@ func (t Turn) copyAnswer(to func(io.Reader) error) (status string, err error) {
 	}
 	values, gone := t.Values("status")
 	if err != nil && gone != nil {
-		return "", fmt.Errorf("the agent was removed, or the mount has gone; in that case the turn goes on at the next mount, as %s", t.Folder)
+		return "", fmt.Errorf("the agent was removed, or the mount has gone; "+
+			"in that case the turn goes on at the next mount, as %s", t.Folder)
 	} else if values["reason"] != "" {
 		err = errors.New(plain.Line(values["reason"]))
 	}

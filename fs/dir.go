@@ -63,43 +63,53 @@ func lasting(n *Node) *Node {
 	return n
 }
 
+// A finder returns the node that a path names now.
+type finder func(user uint32) (*Node, error)
+
 // foundAtEachUse returns a directory that stands for whichever find returns at the time.
 // A transport can then keep its name, although it may be removed and made again.
-func foundAtEachUse(user uint32, find func(user uint32) (*Node, error)) (*Node, error) {
+func foundAtEachUse(user uint32, find finder) (*Node, error) {
 	first, err := find(user)
 	if err != nil || !first.Lasting {
 		return first, err
 	}
 	n := *first
-	n.list = func(user uint32) ([]Entry, error) {
+	n.list = find.list
+	n.child = find.child
+	n.stat = find.stat
+	if first.Removable() {
+		n.remove = find.remove
+	}
+	return &n, nil
+}
+
+func (find finder) list(user uint32) ([]Entry, error) {
+	now, err := find(user)
+	if err != nil {
+		return nil, err
+	}
+	return now.list(user)
+}
+
+func (find finder) child(user uint32, name string) (*Node, error) {
+	return foundAtEachUse(user, func(user uint32) (*Node, error) {
 		now, err := find(user)
 		if err != nil {
 			return nil, err
 		}
-		return now.list(user)
+		return now.child(user, name)
+	})
+}
+
+func (find finder) stat(user uint32) (Stat, error) {
+	_, err := find(user)
+	return Stat{}, err
+}
+
+func (find finder) remove(user uint32) error {
+	now, err := find(user)
+	if err != nil {
+		return err
 	}
-	n.child = func(user uint32, name string) (*Node, error) {
-		return foundAtEachUse(user, func(user uint32) (*Node, error) {
-			now, err := find(user)
-			if err != nil {
-				return nil, err
-			}
-			return now.child(user, name)
-		})
-	}
-	n.stat = func(user uint32) (Stat, error) {
-		_, err := find(user)
-		return Stat{}, err
-	}
-	if !first.Removable() {
-		return &n, nil
-	}
-	n.remove = func(user uint32) error {
-		now, err := find(user)
-		if err != nil {
-			return err
-		}
-		return now.Remove(user)
-	}
-	return &n, nil
+	return now.Remove(user)
 }

@@ -83,7 +83,8 @@ type Handle interface {
 	Abandon()
 }
 
-var errAbandoned = fault.New(fault.Cancelled, "the writer was killed before it closed the file, so what it had written was dropped")
+var errAbandoned = fault.New(fault.Cancelled,
+	"the writer was killed before it closed the file, so what it had written was dropped")
 
 var errNotFound = fault.New(fault.NotFound, "no such file")
 

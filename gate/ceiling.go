@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/adblob"
+	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/files"
 )
 
@@ -28,6 +29,14 @@ func (g *Gate) MaxAgents(user uint32) int {
 		return math.MaxInt
 	}
 	return valueOr(g.config.Ceilings[user].Agents, defaultMaxAgents)
+}
+
+// Permit is CheckCeiling for a descriptor that is loaded already, and so has no line to point at.
+func (g *Gate) Permit(user uint32, d *adblob.Descriptor) error {
+	if problem := g.CheckCeiling(user, d); problem != nil {
+		return fault.New(fault.Denied, "%v", problem)
+	}
+	return nil
 }
 
 // CheckCeiling refuses a descriptor that asks for more than a user may have.

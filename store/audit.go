@@ -109,7 +109,8 @@ func (s *Store) AuditSize(v View) (int64, error) {
 	return queryOne(s, oneColumn[int64], "SELECT coalesce(("+selectEnd+") - ("+v.selectStart()+"), 0)", v.id)
 }
 
-// An AuditReader reads a view as if it were a file. Its offsets stay as they are when the audit is pruned, until it reads from 0 again.
+// An AuditReader reads a view as if it were a file.
+// Its offsets stay as they are when the audit is pruned, until it reads from 0 again.
 type AuditReader struct {
 	store *Store
 	view  View

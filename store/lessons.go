@@ -33,14 +33,23 @@ type Lesson struct {
 const lessonColumns = "key, lessons.folder, id, path, file, subject, standing, untried, confidence, since, good, bad, seen"
 
 func (l *Lesson) columns() []any {
-	return []any{&l.Key, &l.Folder, &l.ID, &l.Path, &l.File, &l.Subject, &l.Standing, &l.Untried, &l.Confidence, &l.Since, &l.Good, &l.Bad, &l.Seen}
+	return []any{
+		&l.Key, &l.Folder, &l.ID, &l.Path, &l.File, &l.Subject, &l.Standing, &l.Untried,
+		&l.Confidence, &l.Since, &l.Good, &l.Bad, &l.Seen,
+	}
 }
 
 // PutLesson stores a file. With the same subject it keeps its vector, and with the same standing too, its confidence.
 func (t *Tx) PutLesson(l Lesson) error {
-	return t.exec(`INSERT INTO lessons (folder, id, path, file, subject, standing, untried, confidence, since) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 1, ?8)
-		ON CONFLICT DO UPDATE SET path = ?3, file = ?4, subject = ?5, standing = ?6, untried = ?7, seen = iif(?6 = 'gone', 1, seen), vector = iif(subject = ?5, vector, NULL),
-			confidence = iif((subject, standing) = (?5, ?6), confidence, 1), since = iif((subject, standing) = (?5, ?6), since, ?8)`,
+	return t.exec(`
+		INSERT INTO lessons (folder, id, path, file, subject, standing, untried, confidence, since)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 1, ?8)
+		ON CONFLICT DO UPDATE SET
+			(path, file, subject, standing, untried) = (?3, ?4, ?5, ?6, ?7),
+			seen = iif(?6 = 'gone', 1, seen),
+			vector = iif(subject = ?5, vector, NULL),
+			confidence = iif((subject, standing) = (?5, ?6), confidence, 1),
+			since = iif((subject, standing) = (?5, ?6), since, ?8)`,
 		l.Folder, l.ID, l.Path, l.File, l.Subject, l.Standing, l.Untried, time.Now().Unix())
 }
 
@@ -66,13 +75,15 @@ func (t *Tx) CountSeen(key int64) error {
 
 // ChangeLesson changes the record of one in force, if there is one.
 func (t *Tx) ChangeLesson(folder, id string, change func(*Lesson)) error {
-	lessons, err := query(t, (*Lesson).columns, "SELECT "+lessonColumns+" FROM lessons WHERE folder = ? AND id = ? AND standing = 'in force'", folder, id)
+	lessons, err := query(t, (*Lesson).columns,
+		"SELECT "+lessonColumns+" FROM lessons WHERE folder = ? AND id = ? AND standing = 'in force'", folder, id)
 	if len(lessons) == 0 {
 		return err
 	}
 	l := &lessons[0]
 	change(l)
-	return t.exec("UPDATE lessons SET (confidence, since, good, bad) = (?, ?, ?, ?) WHERE key = ?", l.Confidence, l.Since, l.Good, l.Bad, l.Key)
+	return t.exec("UPDATE lessons SET (confidence, since, good, bad) = (?, ?, ?, ?) WHERE key = ?",
+		l.Confidence, l.Since, l.Good, l.Bad, l.Key)
 }
 
 // DeleteLesson forgets one altogether.
@@ -125,7 +136,8 @@ func (s *Store) UntriedLesson(folder string) (Lesson, error) {
 
 // FadedLessons returns those whose confidence, halved for each half-life since, is under a floor.
 func (s *Store) FadedLessons(floor float64, halfLife time.Duration) ([]Lesson, error) {
-	return s.lessons("WHERE standing != 'proposed' AND confidence * pow(0.5, (?1 - since) / ?2) < ?3", time.Now().Unix(), halfLife.Seconds(), floor)
+	return s.lessons("WHERE standing != 'proposed' AND confidence * pow(0.5, (?1 - since) / ?2) < ?3",
+		time.Now().Unix(), halfLife.Seconds(), floor)
 }
 
 // UnembeddedLessons returns some that have no vector.
@@ -162,10 +174,16 @@ const shortlist = 24
 
 // NearLessons returns those of any standing that pass a threshold, nearest first.
 func (s *Store) NearLessons(folder string, vector []float32, threshold float64) ([]Match, error) {
-	return query(s, func(m *Match) []any { return append(m.columns(), &m.Similarity) }, `
-		WITH near AS MATERIALIZED (SELECT rowid AS found FROM lesson_signs WHERE folder = ?1 AND signs MATCH vec_bit(?2) AND k = `+strconv.Itoa(shortlist)+`)
+	columns := func(m *Match) []any { return append(m.columns(), &m.Similarity) }
+	return query(s, columns, `
+		WITH near AS MATERIALIZED (
+			SELECT rowid AS found FROM lesson_signs
+			WHERE folder = ?1 AND signs MATCH vec_bit(?2) AND k = `+strconv.Itoa(shortlist)+`
+		)
 		SELECT * FROM (
-			SELECT `+lessonColumns+`, iif(length(vector) = length(?3), 1 - vec_distance_cosine(vector, ?3), -2) AS similarity FROM near CROSS JOIN lessons ON key = found
+			SELECT `+lessonColumns+`,
+				iif(length(vector) = length(?3), 1 - vec_distance_cosine(vector, ?3), -2) AS similarity
+			FROM near CROSS JOIN lessons ON key = found
 		) WHERE similarity >= ?4 ORDER BY similarity DESC`, folder, signs(vector), floats(vector), threshold)
 }
 

@@ -14,13 +14,15 @@ const (
 
 // SetOutcome changes an ended turn's.
 func (t *Tx) SetOutcome(agent uint32, n int, outcome Outcome) error {
-	return t.exec("UPDATE turns SET (outcome, modified) = (?, ?) WHERE agent = ? AND n = ?", outcome, time.Now().UnixNano(), agent, n)
+	return t.exec("UPDATE turns SET (outcome, modified) = (?, ?) WHERE agent = ? AND n = ?",
+		outcome, time.Now().UnixNano(), agent, n)
 }
 
 // GoodTurns returns some of the newest that were good at the first try, with only their numbers and prompts.
 func (s *Store) GoodTurns(agent uint32, most int) ([]Turn, error) {
-	return query(s, func(t *Turn) []any { return []any{&t.N, &t.Prompt} },
-		"SELECT n, prompt FROM (SELECT n, prompt, outcome FROM turns WHERE agent = ?1 ORDER BY n DESC LIMIT 16 * ?2) WHERE outcome = 'good' LIMIT ?2", agent, most)
+	return query(s, func(t *Turn) []any { return []any{&t.N, &t.Prompt} }, `
+		SELECT n, prompt FROM (SELECT n, prompt, outcome FROM turns WHERE agent = ?1 ORDER BY n DESC LIMIT 16 * ?2)
+		WHERE outcome = 'good' LIMIT ?2`, agent, most)
 }
 
 // A Setback is a turn that has yet to be learned from.

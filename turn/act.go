@@ -7,11 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/fault"
-	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/plain"
 )
 
@@ -20,78 +17,38 @@ func (l *loop) act(ctx context.Context) (state, error) {
 	l.Host.Enter(WaitingIO)
 	l.pass.Tools(ctx) // After a restart, no think has yet listed the tools of MCP servers.
 	l.untrusted = l.Record.evidence.Untrusted
-	running := l.newOverlap(ctx)
+	running := newOverlap(ctx, l.Record)
 	for i, written := range slices.Clone(l.Record.newestStep().Calls) {
 		if written.Result != "" {
 			continue // It ran before a restart.
 		}
-		c := l.checkCall(i, written, running.halted)
-		overlaps := running.admit(c.Call)
-		if !overlaps {
-			if err := running.wait(ctx); err != nil {
-				return nil, err
-			}
-			running = l.newOverlap(ctx)
-			c = l.checkCall(i, written, running.halted) // What it depends on may have changed while it waited.
-			overlaps = running.admit(c.Call)
-		}
-		l.traceCall(c.number, written)
-		if overlaps {
-			running.start(func(ctx context.Context) error { return l.runCall(ctx, c, written) })
-			continue
-		}
-		if err := l.runCall(ctx, c, written); err != nil {
+		if err := l.dispatch(running, i, written); err != nil {
 			return nil, err
 		}
-		running.halted = l.Record.newestStep().halted
 	}
-	return l.takeIn, running.wait(ctx)
+	return l.takeIn, running.wait()
 }
 
-// An overlap is the calls of a step that are running side by side: reads, or else asks of different agents.
-type overlap struct {
-	group  *errgroup.Group
-	ctx    context.Context
-	asked  []string
-	reads  bool
-	halted int // the step's, as it was before these calls began
-}
-
-// newOverlap may be called only while no call runs.
-func (l *loop) newOverlap(ctx context.Context) *overlap {
-	o := &overlap{halted: l.Record.newestStep().halted}
-	o.group, o.ctx = errgroup.WithContext(ctx)
-	return o
-}
-
-// admit reports whether a call may join them, and notes it if so.
-func (o *overlap) admit(call *gate.Call) bool {
-	agent := call.Asked()
-	switch {
-	case call.MayOverlap() && o.asked == nil:
-		o.reads = true
-	case agent != "" && !o.reads && !slices.Contains(o.asked, agent):
-		o.asked = append(o.asked, agent)
-	default:
-		return false
+// dispatch starts a call beside those that are running if it may overlap them, and otherwise after them.
+func (l *loop) dispatch(running *overlap, i int, written chat.Call) error {
+	c := l.screen(i, written, running.halted)
+	if !running.admits(c.Call) {
+		if err := running.wait(); err != nil {
+			return err
+		}
+		c = l.screen(i, written, running.halted) // What it depends on may have changed while it waited.
 	}
-	return true
-}
-
-func (o *overlap) start(run func(context.Context) error) {
-	o.group.Go(func() error { return run(o.ctx) })
-}
-
-// wait returns an error if the turn has to end.
-func (o *overlap) wait(turn context.Context) error {
-	if err := o.group.Wait(); err != nil {
-		return err
+	l.traceCall(c.number, written)
+	runsAlone := !running.admits(c.Call)
+	running.start(c.Call, func(ctx context.Context) error { return l.runCall(ctx, c, written) })
+	if runsAlone {
+		return running.wait()
 	}
-	return context.Cause(turn)
+	return nil
 }
 
-// checkCall takes a step's call to the gate, and also refuses it for where in the turn it comes.
-func (l *loop) checkCall(i int, written chat.Call, halted int) *call {
+// screen takes a step's call to the gate, and also refuses it for where in the turn it comes.
+func (l *loop) screen(i int, written chat.Call, halted int) *call {
 	steps := len(l.Record.steps)
 	c := &call{place: fmt.Sprint(steps, ".", i), number: i + 1}
 	c.Call, c.err = l.pass.Check(written.Name, written.Arguments)

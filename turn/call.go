@@ -171,8 +171,6 @@ func (l *loop) noteFilesSeen() {
 	l.pass.TakeSeen(func(versions gate.Versions) { l.Record.add(filesSeen{versions}) })
 }
 
-func (l *loop) auditFields() audit.Fields { return slices.Clone(l.fields) }
-
 func (l *loop) fieldsOf(c *call) audit.Fields { return slices.Concat(c.Fields(), l.fields, c.approval) }
 
 func (l *loop) auditOf(c *call) audit.Record {

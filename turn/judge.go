@@ -90,7 +90,8 @@ func (l *loop) verdictOn(r *reply) (verdict, error) {
 	case v.calls != nil:
 		v.remark = "" // The conversation shows the calls as they should have been written.
 	case strings.TrimSpace(answer) == "":
-		return v, fault.New(fault.Failed, "the model gave no answer in %d tokens; ask again in other words, or raise max_tokens", r.Written)
+		return v, fault.New(fault.Failed,
+			"the model gave no answer in %d tokens; ask again in other words, or raise max_tokens", r.Written)
 	case unreadable && !r.Ended:
 		v.objection = "Your call was too long, and was cut off. Make a shorter one."
 		v.failure = "the model's calls are over max_tokens; raise it"
@@ -102,7 +103,8 @@ func (l *loop) verdictOn(r *reply) (verdict, error) {
 		v.objection = "Use a tool before you answer."
 		v.failure = "the model answers without the calls that min_calls asks for"
 	case l.schema != nil && !r.Ended:
-		return v, fault.New(fault.Failed, "the answer was cut off at %d tokens, so it doesn't fit output_schema; raise max_tokens", r.Written)
+		return v, fault.New(fault.Failed,
+			"the answer was cut off at %d tokens, so it doesn't fit output_schema; raise max_tokens", r.Written)
 	case misfit != nil:
 		v.misfit = true
 		v.objection = fmt.Sprintf("That doesn't fit the schema: %.500v. Answer again, with JSON alone.", misfit)

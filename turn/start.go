@@ -116,8 +116,8 @@ func (l *loop) admit(ctx context.Context) (state, error) {
 // checkDescriptor makes the loader's checks again, since the configuration may have changed.
 func (l *loop) checkDescriptor() error {
 	d := l.Descriptor
-	if problem := l.Gate.CheckCeiling(l.Caller.Owner, d); problem != nil {
-		return fault.New(fault.Denied, "%v", problem)
+	if err := l.Gate.Permit(l.Caller.Owner, d); err != nil {
+		return err
 	}
 	if problem := l.Gate.CheckNames(d); problem != nil {
 		return fault.New(fault.Invalid, "%v", problem)

@@ -3,6 +3,7 @@ package turn
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/engine/chat"
@@ -46,7 +47,7 @@ func (l *loop) think(ctx context.Context) (state, error) {
 }
 
 func (l *loop) beginThink() *think.Think {
-	return think.Begin(l.Caller, l.auditFields().Number("PROMPT_LEN", int64(len(l.Prompt))))
+	return think.Begin(l.Caller, slices.Clone(l.fields).Number("PROMPT_LEN", int64(len(l.Prompt))))
 }
 
 func (l *loop) newReply(ctx context.Context) *reply {

@@ -156,5 +156,6 @@ func (l *loop) tooLong(tokens int) error {
 	if l.window < l.model.Window(0) {
 		bound = fmt.Sprintf("its gpu_mem_mb of %d", l.Descriptor.Spec.Resources.GPUMemMB)
 	}
-	return fault.New(fault.TooLong, "%s %d tokens with the system prompt, and %s holds %d; shorten it", what, tokens, bound, l.window)
+	return fault.New(fault.TooLong,
+		"%s %d tokens with the system prompt, and %s holds %d; shorten it", what, tokens, bound, l.window)
 }

@@ -65,10 +65,13 @@ func Mount(dir string, root *fs.Node) (*Mounted, error) {
 	m := &Mounted{dir: dir, adapter: newAdapter(root), done: make(chan struct{})}
 	server, err := m.connect(fuse.MountOptions{
 		FsName: "dshfs", Name: "dshfs", AllowOther: root.Shared,
-		DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
+		DisableXAttrs: true, DisableSplice: true,
+		// The kernel would show every user the attributes that came with one user's listing.
+		DisableReadDirPlus: root.Shared,
+
 		MaxWrite:          16 << 10, // each blocked reader holds a buffer of this size
 		MaxBackground:     4096,     // or releases would queue behind each other, past the barrier's patience
-		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC,
+		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO,
 		Logger:            slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	})
 	if err != nil && root.Shared && !MayAdmitOthers() {

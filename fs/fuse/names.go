@@ -64,13 +64,18 @@ func status(err error) fuse.Status { return fuse.Status(fs.Errno(err)) }
 func (a *adapter) Lookup(_ <-chan struct{}, header *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	parent := a.inode(header.NodeId)
 	a.barrier.wait(parent.path)
-	node, err := parent.node.Lookup(header.Uid, name)
+	return status(a.lookUp(parent, header.Uid, name, out))
+}
+
+// lookUp gives the kernel an inode, which it holds until Forget.
+func (a *adapter) lookUp(parent inode, user uint32, name string, out *fuse.EntryOut) error {
+	node, err := parent.node.Lookup(user, name)
 	if err != nil {
-		return status(err)
+		return err
 	}
 	path := fs.ChildPath(parent.path, name, node.Mode.IsDir())
-	if err := a.attributes(path, node, header.Uid, &out.Attr); err != nil {
-		return status(err)
+	if err := a.attributes(path, node, user, &out.Attr); err != nil {
+		return err
 	}
 	out.SetEntryTimeout(nameTime(node))
 
@@ -80,11 +85,14 @@ func (a *adapter) Lookup(_ <-chan struct{}, header *fuse.InHeader, name string, 
 	if in == nil {
 		a.lastID++
 		in = &inode{id: a.lastID, path: path}
-		a.byID[in.id], a.byPath[path] = in, in
+		a.byID[in.id] = in
+		a.byPath[path] = in
 		a.shedSoon()
 	}
-	in.node, in.lookups, out.NodeId = node, in.lookups+1, in.id
-	return fuse.OK
+	in.node = node
+	in.lookups++
+	out.NodeId = in.id
+	return nil
 }
 
 // nameTime returns how long the kernel may go on using a name without looking it up.

@@ -24,7 +24,7 @@ func (a *adapter) shedSoon() {
 	var old []entry
 	for _, in := range a.byID {
 		dir, name := path.Split(strings.TrimSuffix(in.path, "/"))
-		if parent := a.byPath[dir]; parent != nil && strings.HasSuffix(dir, "/turns/") && in.id+mostInodes/4 < a.lastID {
+		if parent := a.byPath[dir]; parent != nil && holdsTurns(dir) && in.id+mostInodes/4 < a.lastID {
 			old = append(old, entry{parent.id, name})
 		}
 	}

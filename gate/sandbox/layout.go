@@ -29,10 +29,10 @@ var environment = []string{
 
 // A layout is bubblewrap's command line, with the files that it refers to.
 type layout struct {
-	args    []string
-	files   []*os.File
-	hidden  []string
-	covered []string // those of hidden that would otherwise show
+	args   []string
+	files  []*os.File
+	hidden []string
+	covers bool // Some of hidden would otherwise show.
 
 	// These are for root's commands.
 	user user
@@ -102,7 +102,7 @@ func (l *layout) hide(hidden, shown []string, writable bool) {
 		if !files.WithinAny(path, shown) {
 			continue
 		}
-		l.covered = append(l.covered, path)
+		l.covers = true
 		if info, err := os.Stat(path); err == nil && !info.IsDir() {
 			l.add("--ro-bind", os.DevNull, path)
 		} else if err == nil || writable && os.MkdirAll(path, 0o700) == nil {

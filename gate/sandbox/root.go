@@ -36,7 +36,8 @@ var namespaceThread = sync.OnceValue(func() chan func() {
 
 // start starts one of root's commands in a mount namespace of its own, if it needs one.
 func (l *layout) start(cmd *exec.Cmd) error {
-	if len(l.covered)+len(l.lent) == 0 || os.Geteuid() != 0 {
+	needsOne := l.covers || len(l.lent) > 0
+	if !needsOne || os.Geteuid() != 0 {
 		return cmd.Start()
 	}
 	started := make(chan error)
@@ -50,7 +51,7 @@ func (l *layout) startInNewNamespace(cmd *exec.Cmd) (err error) {
 		return err
 	}
 	defer home.Close()
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil && len(l.covered) == 0 {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil && !l.covers {
 		return cmd.Start() // In a container, root may be unable to mount.
 	} else if err != nil {
 		return err
