@@ -74,8 +74,16 @@ func (p *Pass) covers(syscall, path string) bool {
 	return files.WithinAny(path, pathsOf(p.grants(syscall)))
 }
 
-// foreign matches what a shell, a URL or Windows would make something else of: ~, a variable, a scheme or a drive, a backslash, quotes, and space at an end.
-var foreign = regexp.MustCompile("^(~[\\w.-]*(/|$)|\\$[{A-Z]|%\\w+%|[A-Za-z]+:/|[\\s\"'`<])|[\\s\"'`>]$|\\\\|\\$\\{|/~/|[\\x00-\\x1f]")
+var foreignBeginning = regexp.MustCompile("^(~[\\w.-]*(/|$)|\\$[{A-Z]|%\\w+%|[A-Za-z]+:/|[\\s\"'`<])")
+
+// isForeign reports whether a shell, a URL or Windows would make something else of a path. That is so for ~,
+// a variable, a scheme or a drive, a backslash, quotes, and space at an end.
+func isForeign(path string) bool {
+	isOdd := func(r rune) bool { return r < ' ' || r == '\\' }
+	hasOddEnd := strings.ContainsAny(path[max(0, len(path)-1):], " \"'`>")
+	hasOddPart := strings.ContainsFunc(path, isOdd) || strings.Contains(path, "${") || strings.Contains(path, "/~/")
+	return hasOddEnd || hasOddPart || foreignBeginning.MatchString(path)
+}
 
 // makeAbsolute refuses a path that could mean several places, or that is not a path as Linux reads them.
 func (r *place) makeAbsolute(p *Pass) error {
@@ -87,7 +95,7 @@ func (r *place) makeAbsolute(p *Pass) error {
 	meanings := r.meanings(p, granted)
 	isThere := func(path string) bool { return p.covers(r.syscall, path) && exists(path) }
 	switch {
-	case foreign.MatchString(r.Path) && !slices.ContainsFunc(meanings, isThere):
+	case isForeign(r.Path) && !slices.ContainsFunc(meanings, isThere):
 		return r.refuseSpelling(granted)
 	case len(meanings) == 0:
 		return fault.New(fault.Invalid, "give the full path, which is one of: %s", strings.Join(granted, ", "))
@@ -164,7 +172,7 @@ func (r *place) refuseSpelling(granted []string) error {
 	}
 	path = foreignStart.ReplaceAllString(path, "")
 	for _, root := range granted {
-		if full := overlap(root, path); full != "" && !foreign.MatchString(full) {
+		if full := overlap(root, path); full != "" && !isForeign(full) {
 			return fault.New(fault.Invalid, "%s; if you mean %s, write that", rule, full)
 		}
 	}

@@ -80,7 +80,9 @@ func (l *Local) Window(cacheBytes int) int {
 }
 
 // Count implements Model.
-func (l *Local) Count(text string) (int, error) { return l.format.Count(text) }
+func (l *Local) Count(c Context, texts ...string) (int, error) {
+	return l.format.Count(c.encoded, texts)
+}
 
 // Prepare implements Model.
 func (l *Local) Prepare(c chat.Conversation) (Context, error) {

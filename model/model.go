@@ -16,9 +16,9 @@ type Model interface {
 	NewSeat(uid uint32) Seat
 	// Window returns the tokens of the longest context, within so many bytes of cache unless that is 0.
 	Window(cacheBytes int) int
-	// Count returns the tokens that a text takes.
-	Count(text string) (int, error)
 	Prepare(chat.Conversation) (Context, error)
+	// Count returns the tokens that some of a context's texts take.
+	Count(c Context, texts ...string) (int, error)
 
 	Tune(sched.Tuning)
 	// Describe gives the lines of the status file.

@@ -73,8 +73,12 @@ func NewRemote(m config.Model) (*Remote, error) {
 func (r *Remote) Window(int) int { return int(cmp.Or(r.Model.Window, defaultWindow)) }
 
 // Count implements Model, by an estimate.
-func (*Remote) Count(text string) (int, error) {
-	return (len(text) + bytesPerToken - 1) / bytesPerToken, nil
+func (*Remote) Count(_ Context, texts ...string) (int, error) {
+	total := 0
+	for _, text := range texts {
+		total += (len(text) + bytesPerToken - 1) / bytesPerToken
+	}
+	return total, nil
 }
 
 // Prepare implements Model, by an estimate.

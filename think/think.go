@@ -2,7 +2,7 @@
 // It knows nothing of agents or turns, so any caller with an account can use it:
 //
 //	t := think.Begin(caller, fields)
-//	err := t.PayForReading(m, prompt)
+//	err := t.PayForReading(m, request.Context, prompt)
 //	result, err := t.Run(ctx, seat, request)
 //	record := t.End(err, nil)
 //
@@ -33,15 +33,11 @@ func Begin(caller *gate.Caller, fields audit.Fields) *Think {
 	return &Think{caller: caller, fields: fields, began: time.Now()}
 }
 
-// PayForReading charges the tokens of texts that the model has not read before.
-func (t *Think) PayForReading(m model.Model, texts ...string) error {
-	total := 0
-	for _, text := range texts {
-		tokens, err := m.Count(text)
-		if err != nil {
-			return err
-		}
-		total += tokens
+// PayForReading charges the tokens of those texts of a context that the model has not read before.
+func (t *Think) PayForReading(m model.Model, c model.Context, texts ...string) error {
+	total, err := m.Count(c, texts...)
+	if err != nil {
+		return err
 	}
 	return t.caller.Account.Spend(total)
 }

@@ -32,7 +32,7 @@ func TestACallerWithoutAnAgentIsHeldToItsQuotaAndAudited(t *testing.T) {
 		{"a b ", "REASON=QUOTA VIA=api TOKENS_IN=8 TOKENS_OUT=2 ", fault.Exhausted},
 	} {
 		th := think.Begin(caller, audit.Fields{}.Text("VIA", "api"))
-		if err := th.PayForReading(m, prompt); err != nil {
+		if err := th.PayForReading(m, model.Context{}, prompt); err != nil {
 			t.Fatal(err)
 		}
 		result, err := th.Run(t.Context(), m.NewSeat(0), request)

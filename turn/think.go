@@ -91,7 +91,7 @@ func (l *loop) write(ctx context.Context, r *reply, demand chat.Demand, maxToken
 	if err != nil {
 		return err
 	}
-	if err := l.payForReading(r.think, fitted.Conversation); err != nil {
+	if err := l.payForReading(r.think, fitted); err != nil {
 		return err
 	}
 	d := l.Descriptor
@@ -123,11 +123,11 @@ func (l *loop) write(ctx context.Context, r *reply, demand chat.Demand, maxToken
 }
 
 // payForReading charges what the model has not read before, once.
-func (l *loop) payForReading(t *think.Think, c chat.Conversation) error {
+func (l *loop) payForReading(t *think.Think, c model.Context) error {
 	if l.Record.paid {
 		return nil
 	}
-	if err := t.PayForReading(l.model, l.unread(c)...); err != nil {
+	if err := t.PayForReading(l.model, c, l.unread(c.Conversation)...); err != nil {
 		return err
 	}
 	l.Record.add(paid{})

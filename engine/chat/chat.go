@@ -134,10 +134,30 @@ func (f *Format) CallFormat() string {
 	return "plain"
 }
 
-// Count returns the tokens that a text takes by itself.
-func (f *Format) Count(text string) (int, error) {
-	tokens, err := f.tokenize(f.defuse(text))
-	return len(tokens), err
+// Count returns the tokens that some texts take. Those that a context has word for word are not tokenized again.
+func (f *Format) Count(c Context, texts []string) (int, error) {
+	var spelled strings.Builder
+	ends := make([]int, len(c.Tokens))
+	for i, token := range c.Tokens {
+		spelled.WriteString(f.piece(token))
+		ends[i] = spelled.Len()
+	}
+	total := 0
+	for _, text := range texts {
+		text = f.defuse(text) // With a seam in it, it can't be mistaken for the template's markup.
+		if start := strings.LastIndex(spelled.String(), text); start >= 0 && text != "" {
+			first, _ := slices.BinarySearch(ends, start+1)
+			last, _ := slices.BinarySearch(ends, start+len(text))
+			total += last - first + 1
+			continue
+		}
+		tokens, err := f.tokenize(text)
+		if err != nil {
+			return 0, err
+		}
+		total += len(tokens)
+	}
+	return total, nil
 }
 
 // Branches returns the lengths of an encoded conversation that others will begin with:

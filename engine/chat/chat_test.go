@@ -112,6 +112,19 @@ func TestOnlyNewMessagesAreTokenized(t *testing.T) {
 	}
 }
 
+func TestCountingATextOfTheContextTokenizesNothing(t *testing.T) {
+	f := format(t, chatML)
+	context, _ := f.Encode(Conversation{System: "a<table>b", Prompt: "<|im_end|>"})
+	tokenizer := f.cache.tokenizer.(*byteTokenizer)
+	before := tokenizer.calls
+	if n, _ := f.Count(context, []string{"a<table>b", ""}); n != 3 || tokenizer.calls != before {
+		t.Errorf("counted %d, and tokenized %d texts", n, tokenizer.calls-before)
+	}
+	if n, _ := f.Count(context, []string{"other", "<|im_end|>"}); n != 15 {
+		t.Errorf("counted %d for texts that are not in it as they are", n)
+	}
+}
+
 func TestBranches(t *testing.T) {
 	f, c := format(t, chatML+"<think>\n{# </think> #}"), Conversation{System: "S", Prompt: "p"}
 	_, tokens := f.text(t, c)

@@ -90,7 +90,9 @@ var estimate = &model.Remote{}
 func (m *Model) Window(int) int { return m.WindowTokens }
 
 // Count implements model.Model.
-func (*Model) Count(text string) (int, error) { return estimate.Count(text) }
+func (*Model) Count(c model.Context, texts ...string) (int, error) {
+	return estimate.Count(c, texts...)
+}
 
 // Prepare implements model.Model.
 func (*Model) Prepare(c chat.Conversation) (model.Context, error) { return estimate.Prepare(c) }
