@@ -137,8 +137,10 @@ var errKilled = fault.New(fault.Killed, "the agent was killed; write refill to i
 
 func (a *Agent) checkAlive() error {
 	switch {
+	case a.closed && a.table.stopping.Load():
+		return fault.New(fault.Killed, "the daemon is stopping; turns that have not ended go on at the next mount")
 	case a.closed:
-		return fault.New(fault.Killed, "the agent was removed, or its daemon is stopping")
+		return fault.New(fault.Killed, "the agent was removed")
 	case a.progress.Killed:
 		return errKilled
 	}

@@ -80,6 +80,9 @@ func (a *Agent) Rewind(n int) error {
 		}
 		var err error
 		p.Head, err = tx.HeadAfter(a.ID, n)
+		if fault.KindOf(err) == fault.NotFound {
+			return fault.New(fault.NotFound, "turn %d has been pruned", n)
+		}
 		if err != nil {
 			return err
 		}

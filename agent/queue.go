@@ -143,6 +143,12 @@ func (a *Agent) takeUp(turns []unfinished) {
 	a.wakeLearner()
 }
 
+func (a *Agent) isRunning(n int) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.ContainsFunc(a.active, func(t *Turn) bool { return t.N == n && t.started })
+}
+
 // Turns returns the number of the agent's newest turn. They count from 1.
 func (a *Agent) Turns() int {
 	a.mu.Lock()

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
 	"github.com/dshfs/dshfs/store"
+	"github.com/dshfs/dshfs/turn"
 )
 
 // Table holds all agents.
@@ -81,7 +83,24 @@ func Open(s *store.Store, models *model.Pool, g *gate.Gate, learning *learn.Syst
 	for i, agent := range stored {
 		t.Agent(agent.Name).takeUp(queues[i])
 	}
+	t.awaitApprovals(stored, queues)
 	return t, nil
+}
+
+// awaitApprovals returns when those that were waiting are listed again, so that a script can mount and then approve.
+// A turn may first have to load a model or start a server, which a mount doesn't wait long for.
+func (t *Table) awaitApprovals(stored []store.Agent, queues [][]unfinished) {
+	const patience, interval = 3 * time.Second, 2 * time.Millisecond
+	deadline := time.Now().Add(patience)
+	for i, queue := range queues {
+		a := t.Agent(stored[i].Name)
+		for _, u := range queue {
+			id := turn.AwaitedApproval(u.events)
+			for id != "" && t.gate.Approvals.Find(id) == nil && a.isRunning(u.N) && time.Now().Before(deadline) {
+				time.Sleep(interval)
+			}
+		}
+	}
 }
 
 // revive inserts a stored agent, and returns its turns that had not ended.

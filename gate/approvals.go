@@ -51,13 +51,17 @@ type decision struct {
 	err error
 }
 
-// Ask lists a call until Await returns. Its id follows from where in the turn
-// the call is and from its exact arguments, so it is the same after a restart and never another call's.
-func (all *Approvals) Ask(actor audit.Actor, turn int, place, syscall string, arguments any) *Approval {
-	a := &Approval{Actor: actor, Created: time.Now(), decided: make(chan decision, 1)}
+// ApprovalID follows from where in the turn a call is and from its exact
+// arguments, so it is the same after a restart and never another call's.
+func ApprovalID(actor audit.Actor, turn int, place, syscall string, arguments any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %s %s", actor.ID, turn, place, syscall, plain.Spaced(arguments)))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// Ask lists a call until Await returns.
+func (all *Approvals) Ask(actor audit.Actor, id string, since time.Time, turn int, syscall string, arguments any) *Approval {
+	a := &Approval{Actor: actor, ID: id, Created: since, decided: make(chan decision, 1)}
 	exact := plain.Spaced(arguments)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %s %s %s", actor.ID, turn, place, syscall, exact))
-	a.ID = fmt.Sprintf("%x", sum[:8])
 	a.Request = plain.JSONLine(struct {
 		Agent     string          `json:"agent"`
 		Turn      int             `json:"turn"`
@@ -81,7 +85,8 @@ func (all *Approvals) List(a *Approval) {
 
 // Await returns nil once the call is approved. Its fields say who decided.
 func (a *Approval) Await(ctx context.Context) (audit.Fields, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, approvalPatience, fault.New(fault.TimedOut, "nobody approved the call within a day"))
+	expired := fault.New(fault.TimedOut, "nobody approved the call within a day")
+	ctx, cancel := context.WithDeadlineCause(ctx, a.Created.Add(approvalPatience), expired)
 	defer cancel()
 	defer a.Withdraw()
 	fields := audit.Fields{}.Text("APPROVAL", a.ID)

@@ -33,7 +33,11 @@ func TestGlobs(t *testing.T) {
 func TestAnApprovalWaitsADay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var all Approvals
-		a, other := all.Ask(audit.Actor{}, 1, "", adblob.Exec, []string{"ls"}), all.Ask(audit.Actor{}, 1, "", adblob.Exec, []string{"rm"})
+		ask := func(argv ...string) *Approval {
+			id := ApprovalID(audit.Actor{}, 1, "", adblob.Exec, argv)
+			return all.Ask(audit.Actor{}, id, time.Now().Add(-time.Hour), 1, adblob.Exec, argv)
+		}
+		a, other := ask("ls"), ask("rm")
 		_, err := a.Await(t.Context())
 		if fault.KindOf(err) != fault.TimedOut || time.Since(a.Created) != 24*time.Hour || a.Approve(0) == nil || len(all.Waiting()) != 1 || other.ID == a.ID {
 			t.Errorf("got %v after %v", err, time.Since(a.Created))

@@ -2,7 +2,6 @@ package turn
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,12 +66,12 @@ func (l *loop) screen(i int, written chat.Call, halted int) *call {
 	return c
 }
 
+// traceCall does nothing for a call that an earlier daemon has traced.
 func (l *loop) traceCall(number int, written chat.Call) {
-	var arguments any = written.Arguments
-	if json.Valid([]byte(written.Arguments)) {
-		arguments = json.RawMessage(written.Arguments)
+	made := callMade{Step: len(l.Record.steps), Call: number, written: written}
+	if made.Step > l.Record.lastCall.Step || number > l.Record.lastCall.Call {
+		l.Record.add(made)
 	}
-	l.Record.note("call", "step", len(l.Record.steps), "call", number, "syscall", written.Name, "arguments", arguments)
 }
 
 // takeIn is the state that looks over a step's results before the model reads them.

@@ -52,7 +52,7 @@ func (l *loop) runCall(ctx context.Context, c *call, written chat.Call) error {
 	text := c.result
 	if c.err != nil {
 		given.Status = string(fault.KindOf(c.err))
-		text = fmt.Sprintf("Error (%s): %v\n%s", given.Status, c.err, c.result)
+		text = fmt.Sprintf("Error (%s): %v\n%s%s", given.Status, c.err, c.cutShortNote(), c.result)
 	}
 	given.Text = cmp.Or(c.Part(text, l.resultBytes()), "[empty]")
 	facts := []fact{given}
@@ -63,6 +63,15 @@ func (l *loop) runCall(ctx context.Context, c *call, written chat.Call) error {
 		facts = append(facts, halted{c.number})
 	}
 	return l.conclude(c, facts...)
+}
+
+// cutShortNote keeps a model from taking a call that was ended for one that never began.
+func (c *call) cutShortNote() string {
+	kind := fault.KindOf(c.err)
+	if c.ran && c.HasEffects() && (kind == fault.Cancelled || kind == fault.Killed || kind == fault.TimedOut) {
+		return interruptedResult + "\n"
+	}
+	return ""
 }
 
 func (l *loop) resultBytes() int {

@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,22 +59,16 @@ func (r *Record) Exchange(t store.Turn) Exchange {
 		e.Steps[i].Reasoning = ""
 	}
 	if len(e.Steps) > 0 {
-		r.fillInResults(&e.Steps[len(e.Steps)-1])
+		fillInResults(&e.Steps[len(e.Steps)-1])
 	}
 	return e
 }
 
 // fillInResults says what became of the calls that a turn's failure left without a result.
-func (r *Record) fillInResults(last *chat.Step) {
+func fillInResults(last *chat.Step) {
 	last.Calls = slices.Clone(last.Calls)
 	for i, call := range last.Calls {
-		if call.Result != "" {
-			continue
-		}
-		last.Calls[i].Result = notRunResult
-		if _, begun := r.running[i+1]; begun {
-			last.Calls[i].Result = interruptedResult
-		}
+		last.Calls[i].Result = cmp.Or(call.Result, notRunResult)
 	}
 }
 

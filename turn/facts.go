@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/gate"
@@ -16,6 +17,9 @@ type knowledge struct {
 	droppedSteps int  // the oldest, for which the context has no room
 	paid         bool // for the prompt or, once there are steps, for the newest results
 	seenCalls    map[chat.Call]bool
+
+	lastCall  callMade
+	approvals map[string]time.Time // when each was first asked for, by its id
 
 	calls, effects int
 	acted          bool           // Some call has run, so the next turn has to know of this one.
@@ -53,7 +57,7 @@ type tracedFact interface{ details() []any }
 // factReaders has a reader for each kind of fact. A new kind needs a type and an entry here.
 var factReaders = readersOf(
 	reader[reminded], reader[readUntrusted], reader[paid], reader[thought], reader[stepWritten],
-	reader[effectBegun], reader[effectEnded], reader[result], reader[halted], reader[lastStep],
+	reader[callMade], reader[approvalAsked], reader[effectBegun], reader[effectEnded], reader[result], reader[halted], reader[lastStep],
 	reader[filesSeen], reader[cpuUsed], reader[outage], reader[rejected], reader[Setback],
 	reader[stepsCut], reader[stepsDropped],
 )
@@ -117,6 +121,41 @@ func (f stepWritten) apply(k *knowledge) {
 	k.steps = append(k.steps, step{Step: f.Step})
 	k.calls += len(f.Calls)
 	k.paid = false
+}
+
+// callMade says that one of the newest step's calls has come to the gate.
+type callMade struct {
+	Step    int `json:"step"`
+	Call    int `json:"call"`
+	written chat.Call
+}
+
+func (callMade) kind() string         { return "call" }
+func (f callMade) apply(k *knowledge) { k.lastCall = f }
+
+func (f callMade) details() []any {
+	var arguments any = f.written.Arguments
+	if json.Valid([]byte(f.written.Arguments)) {
+		arguments = json.RawMessage(f.written.Arguments)
+	}
+	return []any{"step", f.Step, "call", f.Call, "syscall", f.written.Name, "arguments", arguments}
+}
+
+// approvalAsked keeps a restart from putting off an approval's expiry.
+type approvalAsked struct {
+	Time    time.Time `json:"time"` // as each line of the trace has it
+	ID      string    `json:"id"`
+	Syscall string    `json:"syscall"`
+}
+
+func (approvalAsked) kind() string     { return "approval" }
+func (f approvalAsked) details() []any { return []any{"id", f.ID, "syscall", f.Syscall} }
+
+func (f approvalAsked) apply(k *knowledge) {
+	if k.approvals == nil {
+		k.approvals = map[string]time.Time{}
+	}
+	k.approvals[f.ID] = f.Time
 }
 
 // checkCall stands for the descriptor's check among the numbers of a step's calls, which count from 1.

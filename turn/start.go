@@ -68,6 +68,9 @@ func (l *loop) interrupt() error {
 		err = fault.Because(reasonInterrupted, fault.Failed,
 			"the daemon stopped during a call of %s, which is not repeated; check what it did (it is in trace), and ask again", name)
 		l.Record.addAudited(l.Caller.Audit(syscall, err, audit.Fields(l.Record.running[number]), 0))
+		if number != checkCall {
+			l.Record.add(result{Step: len(l.Record.steps), Call: number, Syscall: name, Status: string(fault.Failed), Text: interruptedResult})
+		}
 	}
 	return err
 }

@@ -106,6 +106,10 @@ func (l *loop) write(ctx context.Context, r *reply, demand chat.Demand, maxToken
 	defer r.close()
 	for {
 		l.Record.note("think", "context_tokens", fitted.Tokens, "max_tokens", room)
+		// Whatever stores the charge for reading, the fact that it is paid must be there too.
+		if l.Caller.HasUnstoredUse() {
+			l.saveSoon()
+		}
 		l.Host.Enter(Thinking)
 		request.Context = fitted
 		request.MaxTokens = room

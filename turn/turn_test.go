@@ -123,7 +123,35 @@ func TestACancelledTurnSaysWhichCallsWereNotRun(t *testing.T) {
 		calls := s.Model.Last().History[0].Steps[0].Calls
 		s.WantIn(calls[0].Result, "Wrote")
 		s.WantIn(calls[1].Result, "cancelled")
+		s.Want(strings.Contains(calls[1].Result, "taken effect"), false)
 		s.WantIn(calls[2].Result, "not run")
+	})
+}
+
+func TestACallThatIsCancelledHalfwayMayHaveTakenEffect(t *testing.T) {
+	agenttest.Run(t, func(s *agenttest.System) {
+		s.Load("slow", "", "")
+		s.Load("a", "{syscall: sys_agent_ask, agents: [slow]}", "")
+		s.Model.Script("count", slowly())
+		s.Model.Script("ask", do(modeltest.Call("sys_agent_ask", "agent", "slow", "prompt", "count")))
+		s.Submit("a", "ask")
+		synctest.Wait()
+		s.Must(s.Table.Agent("a").Cancel(1))
+		s.MustAsk("a", "next")
+		s.WantIn(s.Model.Last().History, "may or may not have taken effect")
+	})
+}
+
+func TestAChargeIsNeverOnDiskWithoutTheFactThatItIsPaid(t *testing.T) {
+	agenttest.Run(t, func(s *agenttest.System) {
+		s.Load("a", "", "resources: {tokens: 1000}")
+		s.Model.Script("count", slowly())
+		s.Submit("a", "count")
+		synctest.Wait()
+		s.Table.Agent("a").StoreQuota()
+		stored, err := s.Store.Events(s.Table.Agent("a").ID, 1)
+		s.Must(err)
+		s.WantIn(stored, "{paid ")
 	})
 }
 
@@ -157,15 +185,15 @@ func TestAnApprovalWaitsThroughARestartAndNoCallIsRepeated(t *testing.T) {
 		s.Submit("a", "write")
 		approve(s)
 		synctest.Wait()
-		id := s.Gate.Approvals.Waiting()[0].ID
+		before := s.Gate.Approvals.Waiting()[0]
 
+		time.Sleep(time.Hour)
 		s.Restart()
-		synctest.Wait()
-		s.Want(s.Gate.Approvals.Waiting()[0].ID, id)
+		s.Want(s.Gate.Approvals.Find(before.ID).Request, before.Request) // It is there at once, with the same expiry.
 		approve(s)
 		s.Want(s.Read("a", 1, agent.Output), "Done.\n")
 		s.Want(len(s.Audit("SYSCALL=sys_file_write")), 2)
-		s.WantIn(events(s.Read("a", 1, agent.Trace)), "result call approval resumed call approval result")
+		s.WantIn(events(s.Read("a", 1, agent.Trace)), "result call approval resumed result")
 	})
 }
 
