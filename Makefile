@@ -55,6 +55,8 @@ fuzz:
 	go test ./audit -run - -fuzz FuzzParse -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./engine/chat -run - -fuzz FuzzCalls -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./engine/grammar -run - -fuzz FuzzSchema -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test ./schema -run - -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
+	go test $(UNGUIDED) ./model -run - -fuzz FuzzStream -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./adblob -run - -fuzz FuzzYAML -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test ./adblob -run - -fuzz FuzzBlob -fuzztime $(FUZZTIME) -fuzzminimizetime 100x
 	go test $(UNGUIDED) ./fs/ninep -run - -fuzz FuzzRequests -fuzztime $(FUZZTIME) -fuzzminimizetime 100x

@@ -71,6 +71,10 @@ func (d *Descriptor) Check() *Problem {
 		within("spec.sampling.temperature", spec.Sampling.Temperature, 0, 10),
 		within("spec.sampling.top_p", spec.Sampling.TopP, 0, 1),
 		within("spec.sampling.top_k", spec.Sampling.TopK, 1, 1000),
+		within("spec.sampling.min_p", spec.Sampling.MinP, 0, 1),
+		within("spec.sampling.presence_penalty", &spec.Sampling.PresencePenalty, -2, 2),
+		within("spec.sampling.frequency_penalty", &spec.Sampling.FrequencyPenalty, -2, 2),
+		checkStops(spec.Sampling.Stop),
 		within("spec.sampling.reasoning_tokens", spec.Sampling.ReasoningTokens, 0, maxAmount),
 		Refuse(spec.OutputSchema != nil && spec.OutputSchema[0] != '{', "spec.output_schema", "must be a JSON Schema, such as {type: object}"),
 		within("spec.tool_use.min_calls", &spec.ToolUse.MinCalls, 0, maxCalls),
@@ -81,6 +85,13 @@ func (d *Descriptor) Check() *Problem {
 		spec.Resources.check(),
 	)
 	return cmp.Or(problem, d.EachGrant(func(at string, c *Capability) *Problem { return c.check(at) }))
+}
+
+func checkStops(stops []string) *Problem {
+	const most, longest = 16, 256
+	isUnfit := func(stop string) bool { return stop == "" || len(stop) > longest }
+	return Refuse(len(stops) > most || slices.ContainsFunc(stops, isUnfit),
+		"spec.sampling.stop", "takes up to %d texts, each of 1 to %d bytes", most, longest)
 }
 
 // EachGrant returns the first problem that check finds.

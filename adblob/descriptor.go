@@ -83,13 +83,17 @@ type Context struct {
 
 // Sampling overrides the model's advice. Zero is a value here, so nil is the default.
 type Sampling struct {
-	Temperature     *float64 `json:"temperature,omitempty"`
-	TopP            *float64 `json:"top_p,omitempty"`
-	TopK            *int     `json:"top_k,omitempty"`
-	Seed            *int     `json:"seed,omitempty"`
-	Unconstrained   bool     `json:"unconstrained,omitempty" jsonschema:"No grammar"`
-	IgnoreEOS       bool     `json:"ignore_eos,omitempty" jsonschema:"Go on to max_tokens"`
-	ReasoningTokens *int     `json:"reasoning_tokens,omitempty" jsonschema:"Default: half of max_tokens"`
+	Temperature      *float64 `json:"temperature,omitempty"`
+	TopP             *float64 `json:"top_p,omitempty"`
+	TopK             *int     `json:"top_k,omitempty"`
+	MinP             *float64 `json:"min_p,omitempty" jsonschema:"Leaves out tokens under this share of the likeliest"`
+	PresencePenalty  float64  `json:"presence_penalty,omitempty" jsonschema:"-2 to 2; for each token that the reply has"`
+	FrequencyPenalty float64  `json:"frequency_penalty,omitempty" jsonschema:"-2 to 2; for each time that it has it"`
+	Stop             []string `json:"stop,omitempty" jsonschema:"Texts at which an answer ends"`
+	Seed             *int     `json:"seed,omitempty"`
+	Unconstrained    bool     `json:"unconstrained,omitempty" jsonschema:"No grammar, and no end for repeating itself"`
+	IgnoreEOS        bool     `json:"ignore_eos,omitempty" jsonschema:"Go on to max_tokens"`
+	ReasoningTokens  *int     `json:"reasoning_tokens,omitempty" jsonschema:"Default: half of max_tokens"`
 }
 
 // ToolUse bounds how many calls a model makes.

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/adblob"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/learn"
+	"github.com/dshfs/dshfs/schema"
 	"github.com/dshfs/dshfs/turn"
 )
 
@@ -26,7 +26,7 @@ func checkSpec(d *adblob.Descriptor) *adblob.Problem {
 	spec := &d.Spec
 	var schemaErr error
 	if spec.OutputSchema != nil {
-		_, schemaErr = grammar.ReadSchema(spec.OutputSchema)
+		schemaErr = checkSchema(spec.OutputSchema)
 	}
 	hasTools := slices.ContainsFunc(spec.Capabilities, func(c adblob.Capability) bool { return gate.IsTool(&c) })
 	approvesThinks := slices.ContainsFunc(spec.Capabilities, func(c adblob.Capability) bool {
@@ -71,4 +71,12 @@ func (t *Table) readDescriptor(owner uint32, data []byte) (*adblob.Descriptor, e
 		return nil, fault.New(fault.Denied, "%v", err)
 	}
 	return d, err
+}
+
+func checkSchema(text []byte) error {
+	s, err := schema.Read(text)
+	if err != nil {
+		return err
+	}
+	return s.Check()
 }

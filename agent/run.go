@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -94,6 +95,9 @@ func (a *Agent) finish(t *Turn, run *turn.Turn, ending turn.Ending) {
 	}, func() {
 		if joins {
 			a.conversation = conversation
+		}
+		if ending.Warning != "" {
+			a.lastError = errors.New(ending.Warning)
 		}
 		a.noteEnd(run, ended.Summary)
 	})

@@ -54,6 +54,13 @@ func EndedStream(text string, err error) *Stream {
 	return &Stream{text: []byte(text), ended: true, err: err}
 }
 
+// LateStream returns a stream that gives what a function returns, once it has.
+func LateStream(text func() (string, error)) *Stream {
+	s := &Stream{}
+	go func() { s.end(text()) }()
+	return s
+}
+
 func (s *Stream) write(text string) { s.change(func() { s.text = append(s.text, text...) }) }
 
 // end adds the last text together with the end, so that a reader of both knows that they are on disk.

@@ -52,11 +52,11 @@ func (b *bench) transitions(ctx context.Context, call chat.Call) error {
 	table, stop, err := b.startReader(8<<10, func(r model.Request) model.Result {
 		if r.Steps != nil {
 			runnable = time.Now()
-			return model.Result{Remark: "Done.", Ended: true}
+			return model.Result{Step: chat.Step{Remark: "Done."}, Ended: true}
 		}
 		time.Sleep(200 * time.Microsecond) // The reader of events needs this to block.
 		called = time.Now()
-		return model.Result{Calls: []chat.Call{call}, Ended: true}
+		return model.Result{Step: chat.Step{Calls: []chat.Call{call}}, Ended: true}
 	})
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ var plainTemplate []byte
 // withTools is llama-server with a template that has tools, if the model's own has none.
 func (b *bench) withTools(flags string) contestant {
 	with := b.llamaServer(flags)
-	if format, err := chat.NewFormat(b.prose.tokenizer.Info().Vocabulary, b.prose.tokenizer); err == nil && format.CallFormat() == "plain" {
+	if format, err := chat.NewFormat(b.prose.tokenizer.Info().Vocabulary, b.prose.tokenizer, chat.Options{}); err == nil && format.CallFormat() == "plain" {
 		_ = os.WriteFile(b.scratch+"/plain.jinja", plainTemplate, 0o600)
 		with.start = b.llamaServer(flags + " --chat-template-file " + b.scratch + "/plain.jinja").start
 	}
@@ -36,10 +36,7 @@ type toolbox struct {
 
 // loop returns the answer that a conversation comes to.
 func (t *toolbox) loop(ctx context.Context, p *peer, who persona, messages []message) (string, error) {
-	var tools []any
-	for _, tool := range t.tools {
-		tools = append(tools, map[string]any{"type": "function", "function": map[string]any{"name": tool.Name, "description": tool.Description, "parameters": tool.Parameters}})
-	}
+	tools := declarations(t.tools)
 	for step := 1; ; step++ {
 		body := who.request(messages)
 		body["tools"], body["ignore_eos"], body["parallel_tool_calls"] = tools, t.grammar != "" && step == t.steps, false
@@ -53,7 +50,7 @@ func (t *toolbox) loop(ctx context.Context, p *peer, who persona, messages []mes
 		}
 		answer := &watchedText{}
 		calls, err := p.stream(ctx, answer, body, nil)
-		if written, _ := chat.StrayCalls(answer.text.String(), t.tools); t.grammar != "" && step < t.steps && written != nil {
+		if written, _ := chat.StrayCalls(answer.text.String(), t.tools, ""); t.grammar != "" && step < t.steps && written != nil {
 			calls, answer = []toolCall{{ID: "call", Type: "function"}}, &watchedText{}
 			calls[0].Function.Name, calls[0].Function.Arguments = written[0].Name, written[0].Arguments
 		}
@@ -65,4 +62,12 @@ func (t *toolbox) loop(ctx context.Context, p *peer, who persona, messages []mes
 			messages = append(messages, message{Role: "tool", CallID: call.ID, Content: t.call(ctx, call.Function.Name, call.Function.Arguments)})
 		}
 	}
+}
+
+func declarations(tools []chat.Tool) (declared []any) {
+	for _, tool := range tools {
+		function := map[string]any{"name": tool.Name, "description": tool.Description, "parameters": tool.Parameters}
+		declared = append(declared, map[string]any{"type": "function", "function": function})
+	}
+	return declared
 }

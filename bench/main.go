@@ -47,13 +47,15 @@ type bench struct {
 	Text        string `default:"docs/security.md" type:"path" help:"For accuracy."`
 	Unquantized string `default:"hf:HuggingFaceTB/SmolLM3-3B:BF16" placeholder:"REF" help:"For accuracy: what the model is compared with."`
 
-	Seeds   int    `default:"3" help:"For learn."`
-	Tasks   int    `default:"200"`
-	Seed    uint64 `default:"1" help:"Of the tasks."`
-	Dshfs   string `default:"bin/dshfs" type:"existingfile"`
-	NineP   bool   `name:"9p" help:"Reach dshfs over 9P on a Unix socket, as is done anyway where there is no FUSE."`
-	Profile string `type:"path" help:"Write a CPU profile of this process here."`
-	Plot    string `type:"path" help:"Write an SVG of the timed workloads here."`
+	Seeds     int    `default:"3" help:"For learn."`
+	Tasks     int    `default:"200" help:"For tasks, calls and jobs: the most to try."`
+	Skip      int    `help:"For calls and jobs: how many to leave out first, so that a long run can be made in parts."`
+	Reasoning []int  `default:"0,256" help:"For jobs: the tokens of reasoning in each run."`
+	Seed      uint64 `default:"1" help:"Of the tasks."`
+	Dshfs     string `default:"bin/dshfs" type:"existingfile"`
+	NineP     bool   `name:"9p" help:"Reach dshfs over 9P on a Unix socket, as is done anyway where there is no FUSE."`
+	Profile   string `type:"path" help:"Write a CPU profile of this process here."`
+	Plot      string `type:"path" help:"Write an SVG of the timed workloads here."`
 
 	installer     *install.Installer
 	library       string
@@ -92,6 +94,8 @@ var workloads = []workload{
 	{"remote", smallModel, (*bench).remote},
 	{"crowd", smallModel, (*bench).crowd},
 	{"tasks", taskModel, (*bench).tasks},
+	{"calls", taskModel, (*bench).calls},
+	{"jobs", headlineModel, (*bench).jobs},
 	{"features", smallModel, (*bench).features},
 	{"scale", smallModel, (*bench).scale},
 	{"recall", smallModel, (*bench).recall},
@@ -134,7 +138,7 @@ func (b *bench) Validate() error {
 	if b.Weights != "" && b.Random == "" && b.RandomLike == "" {
 		return errors.New("--weights needs --random or --random-like")
 	}
-	if min(b.Agents, b.Turns, b.Prefix, b.Prompt, b.Answer, b.Repeats, b.Teams) < 0 {
+	if min(b.Agents, b.Turns, b.Prefix, b.Prompt, b.Answer, b.Repeats, b.Teams, b.Tasks, b.Skip) < 0 {
 		return errors.New("a number or length can't be negative")
 	}
 	if len(b.ServerSweep) == 0 {

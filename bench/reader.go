@@ -10,6 +10,7 @@ import (
 	"github.com/dshfs/dshfs/agent"
 	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/daemon"
+	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/learn"
 	"github.com/dshfs/dshfs/model"
@@ -49,7 +50,7 @@ func (b *bench) startReader(window int, reply func(model.Request) model.Result) 
 	if err != nil {
 		return reader{}, nil, err
 	}
-	local, err := model.NewLocal(b.prose.tokenizer, "", model.NewDevice(), daemon.DefaultSwap)
+	local, err := model.NewLocal(b.prose.tokenizer, "", model.NewDevice(), daemon.DefaultSwap, chat.Options{})
 	if err != nil {
 		return reader{}, nil, err
 	}
@@ -60,7 +61,7 @@ func (b *bench) startReader(window int, reply func(model.Request) model.Result) 
 	m := &thoughtless{Model: local, Seat: local.NewSeat(0), window: window, reply: reply}
 	load := func(context.Context, func() bool) (model.Model, error) { return m, nil }
 	pool := model.NewPool(map[string]*model.Source{model.Default: {Load: load}})
-	g := gate.New(&config.File{}, nil, nil)
+	g := gate.New(&config.File{}, "", nil, nil)
 	learning, err := learn.Open(state, config.Learning{}, db, g, nil)
 	if err != nil {
 		return reader{}, nil, err

@@ -37,11 +37,11 @@ func (b *bench) timeSteps(ctx context.Context, steps int) error {
 	}
 	reader, stop, err := b.startReader(window, func(model.Request) model.Result {
 		if len(calls) == 0 {
-			return model.Result{Remark: "Done.", Ended: true}
+			return model.Result{Step: chat.Step{Remark: "Done."}, Ended: true}
 		}
 		next := calls[:1]
 		calls = calls[1:]
-		return model.Result{Calls: next, Ended: true}
+		return model.Result{Step: chat.Step{Calls: next}, Ended: true}
 	})
 	if err != nil {
 		return err

@@ -25,10 +25,10 @@ import (
 
 // passFor gives a client loop the tools that dshfs gives an agent with these grants.
 func passFor(ctx context.Context, c *config.File, grants []adblob.Capability) (*gate.Pass, []chat.Tool, func()) {
-	g := gate.New(c, nil, nil)
+	g := gate.New(c, "", nil, nil)
 	g.SetPatience(time.Minute)
 	pass := g.NewPass(uint32(os.Getuid()), &adblob.Descriptor{Spec: adblob.Spec{Capabilities: grants}}, &gate.Account{}, &sandbox.Meter{Memory: new(atomic.Int64)}, nil)
-	return pass, pass.Tools(ctx), g.Close
+	return pass, pass.Tools(ctx, 1<<20), g.Close
 }
 
 // callThrough also reports whether the gate let the call through.
@@ -69,7 +69,7 @@ func (b *bench) tools(ctx context.Context) error {
 	pass, tools, stop := passFor(ctx, &config.File{MCPServers: map[string]config.MCPServer{"archive": {URL: served.URL}}}, grants)
 	defer stop()
 	// dshfs holds a model to no tool or value, so this small one is given the call to copy.
-	const call = `<tool_call>[{"name": "sys_mcp_call", "arguments": {"tool": "look_up", "arguments": {"topic": "harbor"}}}]</tool_call>`
+	const call = `<tool_call>[{"name": "look_up", "arguments": {"topic": "harbor"}}]</tool_call>`
 	grammar := "root ::= " + strconv.Quote(call)
 	box := &toolbox{tools: tools, steps: callsEach + 1, least: callsEach, grammar: grammar, call: func(ctx context.Context, name, arguments string) string {
 		result, _ := callThrough(ctx, pass, name, arguments)

@@ -43,14 +43,16 @@ func (a Asker) Ask(ctx context.Context, prompt string) error {
 	}
 	defer turn.cancelWith(ctx)()
 	a.followSteps(ctx, turn)
-	status, err := turn.copyAnswer(func(answer io.Reader) error {
+	status, warning, err := turn.copyAnswer(func(answer io.Reader) error {
 		if IsTerminal(os.Stdout) {
 			answer = transform.NewReader(answer, plainText)
 		}
 		_, err := io.Copy(struct{ io.Writer }{os.Stdout}, answer) // between files the kernel would copy by their sizes
 		return err
 	})
-	if status == "length" {
+	if warning != "" {
+		remark(warning)
+	} else if status == "length" {
 		remark("the answer was cut short; raise max_tokens in the descriptor")
 	}
 	return cmp.Or(ctx.Err(), err)

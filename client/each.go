@@ -190,7 +190,7 @@ func (b *Batch) fillIn(ctx context.Context, r *result) error {
 	}
 	defer turn.cancelWith(ctx)()
 	r.Turn = turn.N
-	r.Status, err = turn.copyAnswer(func(output io.Reader) error {
+	r.Status, r.Warning, err = turn.copyAnswer(func(output io.Reader) error {
 		text, err := io.ReadAll(output)
 		if err == nil {
 			r.Answer = b.answerIn(string(text))

@@ -10,11 +10,12 @@ import (
 
 // A result is what came of one file of a batch.
 type result struct {
-	File   string `json:"file"`
-	Status string `json:"status"`
-	Turn   int    `json:"turn,omitempty"`
-	Answer any    `json:"answer,omitempty"`
-	Error  string `json:"error,omitempty"`
+	File    string `json:"file"`
+	Status  string `json:"status"`
+	Turn    int    `json:"turn,omitempty"`
+	Answer  any    `json:"answer,omitempty"`
+	Error   string `json:"error,omitempty"`
+	Warning string `json:"warning,omitempty"`
 
 	Effects bool `json:"effects,omitempty"` // It failed after a call with effects had begun.
 

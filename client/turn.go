@@ -46,8 +46,8 @@ func (t Turn) cancelWith(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { _ = t.agent.Control("cancel", t.N) })
 }
 
-// copyAnswer waits for the turn's end, and returns its status. With one that has failed it returns the reason too.
-func (t Turn) copyAnswer(to func(io.Reader) error) (status string, err error) {
+// copyAnswer waits for the turn's end, and returns its status and any warning. With one that has failed it returns the reason too.
+func (t Turn) copyAnswer(to func(io.Reader) error) (status, warning string, err error) {
 	output, err := os.Open(t.Path("output"))
 	if err == nil {
 		err = to(output)
@@ -55,12 +55,12 @@ func (t Turn) copyAnswer(to func(io.Reader) error) (status string, err error) {
 	}
 	values, gone := t.Values("status")
 	if err != nil && gone != nil {
-		return "", fmt.Errorf("the agent was removed, or the mount has gone; "+
+		return "", "", fmt.Errorf("the agent was removed, or the mount has gone; "+
 			"in that case the turn goes on at the next mount, as %s", t.Folder)
 	} else if values["reason"] != "" {
 		err = errors.New(plain.Line(values["reason"]))
 	}
-	return values[""], err
+	return values[""], plain.Line(values["warning"]), err
 }
 
 // Join returns a prompt of some words and then all of an input, as far as an agent could take it.

@@ -33,44 +33,6 @@ type File struct {
 	Members  map[string][]uint32 `yaml:"-"` // Groups, by uid
 }
 
-// MCPServer is a program or an address, in the form that other MCP clients take.
-type MCPServer struct {
-	Type    string            `yaml:"type"`
-	Command string            `yaml:"command"`
-	Args    []string          `yaml:"args"`
-	Env     map[string]string `yaml:"env"`
-	Dir     string            `yaml:"cwd"`
-	URL     string            `yaml:"url"`
-	Headers map[string]string `yaml:"headers"`
-}
-
-// Model is a REF, with how to use it.
-type Model struct {
-	Ref         string   `yaml:"ref"`
-	CacheTokens uint32   `yaml:"cache_tokens"`
-	IdleSeconds uint32   `yaml:"idle_seconds"`
-	Devices     []uint32 `yaml:"devices"` // GPUs, by their numbers in gpu/; nil for all
-
-	APIKey      string `yaml:"api_key"`
-	MaxRequests uint32 `yaml:"max_requests"`
-	Window      uint32 `yaml:"window_tokens"`
-	Priority    string `yaml:"priority"` // the kind of server, if it takes one
-}
-
-// UnmarshalYAML also takes a REF alone.
-func (m *Model) UnmarshalYAML(decode func(any) error) error {
-	if decode(&m.Ref) == nil {
-		return nil
-	}
-	type model Model
-	return decode((*model)(m))
-}
-
-// IsRemote reports whether a REF is a server's.
-func IsRemote(ref string) bool {
-	return strings.HasPrefix(ref, "http://") || strings.HasPrefix(ref, "https://")
-}
-
 func defaultFile() string {
 	base, _ := os.UserConfigDir()
 	return filepath.Join(cmp.Or(base, "/etc"), "dshfs", "config.yaml")
@@ -98,7 +60,7 @@ func Load(path string) (*File, error) {
 var (
 	quotedValue  = regexp.MustCompile(" `[^`]*`") // which may be the start of a secret
 	unknownField = regexp.MustCompile(`field (.*) not found in type \S+`)
-	variable     = regexp.MustCompile(`\$\{(\w+)\}`)
+	variable     = regexp.MustCompile(`\$\{(?:env:)?(\w+)(:-[^}]*)?\}`)
 	numberField  = regexp.MustCompile(`^([a-z_]*(tokens|seconds|mb|requests)|agents|priority)$`)
 	keyName      = regexp.MustCompile(`(?i)(key|token|secret|password|authorization)$`)
 	secretName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -145,28 +107,43 @@ func (f *File) Hidden() map[string]string {
 			hidden[name] = value
 		}
 	}
+	noteKeys := func(owner string, values map[string]string) {
+		for name, value := range keysIn(values) {
+			note(owner+"."+name, value)
+		}
+	}
 	for name, m := range f.Models {
 		note(name+".api_key", m.APIKey)
+		noteKeys(name, m.Headers)
 	}
-	for server, s := range f.MCPServers {
-		for _, values := range []map[string]string{s.Env, s.Headers} {
-			for name, value := range values {
-				if keyName.MatchString(name) {
-					note(server+"."+name, strings.TrimPrefix(value, "Bearer "))
-				}
-			}
-		}
+	for name, s := range f.MCPServers {
+		note(name+".clientSecret", s.OAuth.Secret)
+		noteKeys(name, s.Env)
+		noteKeys(name, s.Headers)
 	}
 	maps.Copy(hidden, f.Secrets)
 	return hidden
 }
 
+// keysIn returns those of some headers or variables that are keys, by their names.
+func keysIn(values map[string]string) map[string]string {
+	keys := map[string]string{}
+	for name, value := range values {
+		if keyName.MatchString(name) {
+			keys[name] = strings.TrimPrefix(value, "Bearer ")
+		}
+	}
+	return keys
+}
+
 // expand replaces each ${NAME} by that secret, or else by that variable of the environment.
+// It also takes ${env:NAME} and ${NAME:-DEFAULT}, as other MCP clients do.
 func expand(text *string, secrets map[string]string) (err error) {
 	*text = variable.ReplaceAllStringFunc(*text, func(reference string) string {
-		name := reference[2 : len(reference)-1]
-		value := cmp.Or(secrets[name], os.Getenv(name))
-		if value == "" {
+		parts := variable.FindStringSubmatch(reference)
+		name, otherwise := parts[1], parts[2]
+		value := cmp.Or(secrets[name], os.Getenv(name), strings.TrimPrefix(otherwise, ":-"))
+		if value == "" && otherwise == "" {
 			err = fmt.Errorf("%s is neither a secret nor set in the daemon's environment", reference)
 		}
 		return value
@@ -191,43 +168,6 @@ func (f *File) checkSecrets() error {
 		if f.Secrets[name] = strings.TrimSpace(value); !secretName.MatchString(name) || len(f.Secrets[name]) < shortest {
 			return fmt.Errorf("secrets: %q needs a name fit for an environment variable, and a value of at least %d characters", name, shortest)
 		}
-	}
-	return nil
-}
-
-func (f *File) checkServers() error {
-	for name, s := range f.MCPServers {
-		err := cmp.Or(expandAll(s.Env, f.Secrets), expandAll(s.Headers, f.Secrets), expand(&s.URL, f.Secrets))
-		for i := range s.Args {
-			err = cmp.Or(err, expand(&s.Args[i], f.Secrets))
-		}
-		if (s.Command != "") == (s.URL != "") || s.URL != "" && !IsRemote(s.URL) {
-			err = errors.New("it needs either a command, or a url that begins with http:// or https://")
-		}
-		if err != nil {
-			return fmt.Errorf("mcpServers: %q: %w", name, err)
-		}
-		f.MCPServers[name] = s
-	}
-	return nil
-}
-
-func (m *Model) check(secrets map[string]string) error {
-	switch m.Priority = strings.ToLower(m.Priority); {
-	case !IsRemote(m.Ref) && !strings.HasPrefix(m.Ref, "hf:") && !filepath.IsAbs(m.Ref):
-		return errors.New("its ref must be a GGUF file's absolute path, hf:OWNER/REPO[:QUANT] or http(s)://HOST/v1#MODEL")
-	case m.Priority != "" && m.Priority != "vllm" && m.Priority != "sglang":
-		return errors.New("its priority must be vllm or sglang, or be left out")
-	}
-	return expand(&m.APIKey, secrets)
-}
-
-func (f *File) checkModels() error {
-	for name, m := range f.Models {
-		if err := m.check(f.Secrets); err != nil {
-			return fmt.Errorf("models: %q: %w", name, err)
-		}
-		f.Models[name] = m
 	}
 	return nil
 }

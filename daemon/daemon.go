@@ -83,7 +83,7 @@ func (d *Daemon) start() error {
 	if err := d.startMetrics(); err != nil {
 		return err
 	}
-	d.gate = gate.New(c.File, slices.Concat(c.OwnPaths, []string{c.State}, config.DefaultPaths()), c.OwnPorts)
+	d.gate = gate.New(c.File, c.State, slices.Concat(c.OwnPaths, []string{c.State}, config.DefaultPaths()), c.OwnPorts)
 	d.learning, err = learn.Open(c.State, c.File.Learning, d.store, d.gate, d.loadEmbedder)
 	if err != nil {
 		return err

@@ -129,7 +129,7 @@ func (d *Daemon) loadLocal(ctx context.Context, m config.Model, device model.Dev
 	if err != nil {
 		return nil, err
 	}
-	local, err := model.NewLocal(e, c.Model, device, d.config.Swap)
+	local, err := model.NewLocal(e, c.Model, device, d.config.Swap, m.Chat)
 	if err != nil {
 		return nil, err
 	}

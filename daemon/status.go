@@ -31,6 +31,7 @@ func (d *Daemon) status() string {
 	line("thinking", d.Agents.Count(agent.Thinking))
 	line("waiting_io", d.Agents.Count(agent.WaitingIO))
 	line("approvals", len(d.gate.Approvals.Waiting()))
+	d.gate.DescribeServers(line)
 	d.learning.Describe(line)
 	line("models", strings.Join(d.models.Names(), " "))
 	line("models_id", d.modelsID)

@@ -69,7 +69,7 @@ func (p *Patient) model(ctx context.Context) finding {
 	}
 	defer e.Close()
 	info := e.Info()
-	format, err := chat.NewFormat(info.Vocabulary, e)
+	format, err := chat.NewFormat(info.Vocabulary, e, p.config.DefaultModel().Chat)
 	if err != nil {
 		return wrong(err, "dshfs pull  # gets the default model")
 	}

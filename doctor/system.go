@@ -94,7 +94,7 @@ func (p *Patient) configuration(context.Context) finding {
 		return found("none, and none is needed; it would be %s", path)
 	}
 	for name, server := range file.MCPServers {
-		if server.Command != "" && server.Dir == "" && lacks(server.Command) {
+		if !server.Disabled && server.Command != "" && server.Dir == "" && lacks(server.Command) {
 			return wrong(fmt.Sprintf("the MCP server %q needs %s, which is not on the PATH", name, server.Command), edit)
 		}
 	}

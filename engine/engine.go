@@ -152,16 +152,28 @@ type Span struct {
 	Outputs    int
 	Sampling   Sampling
 	WantLogits bool // of the first output
+
+	// Written is the reply up to the first output, if there are penalties.
+	Written []Token
 }
 
-// Sampling picks a token. The pick depends only on the logits, Seed and position,
+// Sampling picks a token. The pick depends only on the logits, Seed, position and what was written,
 // so neither guessing nor a restart changes an answer.
 type Sampling struct {
 	Temperature float64
 	TopP        float64
 	TopK        int
+	MinP        float64
+	Penalties   Penalties
 	Seed        uint64
 	IgnoreEnd   bool
+}
+
+// Penalties make the tokens that a reply already has less likely. The zero value is none.
+type Penalties struct {
+	Presence  float64 // is taken from the logit of each
+	Frequency float64 // is taken once for each time
+	Repeat    float64 // divides the logits of the last few, as some models advise
 }
 
 // Mask is a set of tokens.

@@ -15,6 +15,7 @@ var readme string
 
 type tree struct {
 	agents          *agent.Table
+	gate            *gate.Gate
 	approvals       *gate.Approvals
 	status, metrics func() string
 	gpus            []GPU
@@ -34,13 +35,14 @@ var rootFiles = table[*tree]{
 	{"events", (*tree).eventsFile},
 	{"sys", func(t *tree) *Node { return fixed(sysFiles.dir(t)) }},
 	{"gpu", func(t *tree) *Node { return fixed(gpuDir(t.gpus)) }},
+	{"mcp", func(t *tree) *Node { return fixed(dirOfDirs(t.serverNames, t.serverDir)) }},
 	{"approvals", func(t *tree) *Node { return fixed(dirOfDirs(t.approvalIDs, t.approvalDir)) }},
 	{"agents", func(t *tree) *Node { return fixed(dirOfDirs(t.agentNames, t.agentDir)) }},
 }
 
 // New returns the root of the tree. status and metrics give the text of the files of those names.
 func New(agents *agent.Table, g *gate.Gate, status, metrics func() string, gpus []GPU) *Node {
-	t := &tree{agents: agents, approvals: &g.Approvals, status: status, metrics: metrics, gpus: gpus}
+	t := &tree{agents: agents, gate: g, approvals: &g.Approvals, status: status, metrics: metrics, gpus: gpus}
 	root := fixed(rootFiles.dir(t))
 	root.Shared = g.AdmitsOthers()
 	return guarded(t.limited(root), nil, g.Admits)

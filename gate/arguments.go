@@ -6,8 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/plain"
+	"github.com/dshfs/dshfs/schema"
 )
 
 var errNoObject = fault.New(fault.Invalid, "the arguments are not a whole JSON object")
@@ -53,10 +56,18 @@ func (s *syscall) decode(arguments string, into request) (given []string, err er
 			return nil, fault.New(fault.Invalid, "%s is missing", p.name)
 		case !isGiven:
 			continue
-		case json.Unmarshal(value, p.in(into)) != nil:
+		case !p.read(value, into):
 			return nil, fault.New(fault.Invalid, "%s must be of type %s", p.name, p.kind)
 		}
 		given = append(given, p.name)
 	}
 	return given, nil
+}
+
+// read also takes a list or a number that a model has written inside a string.
+func (p param) read(value json.RawMessage, into request) bool {
+	if value[0] == '"' && p.kind != "string" {
+		value = schema.Decode(&jsonschema.Schema{Type: p.kind}, value)
+	}
+	return json.Unmarshal(value, p.in(into)) == nil
 }

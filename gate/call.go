@@ -53,6 +53,9 @@ func (p *Pass) Check(name, arguments string) (*Call, error) {
 	if made := p.made.find(name); made != nil {
 		return c, cmp.Or(c.checkUse(made), p.account.Check())
 	}
+	if _, isOffered := p.offers.find(name); isOffered && !IsSyscall(name) {
+		return c, c.checkOffered()
+	}
 	return c, c.check(p.grants(name))
 }
 

@@ -18,7 +18,7 @@ import (
 
 func passWith(grants ...adblob.Capability) *Pass {
 	d := &adblob.Descriptor{Spec: adblob.Spec{Capabilities: grants}}
-	return New(&config.File{}, nil, nil).NewPass(admin, d, &Account{}, &sandbox.Meter{}, nil)
+	return New(&config.File{}, "", nil, nil).NewPass(admin, d, &Account{}, &sandbox.Meter{}, nil)
 }
 
 func TestGlobs(t *testing.T) {

@@ -32,8 +32,8 @@ type Gate struct {
 	patience  atomic.Int64
 }
 
-// New returns a gate that keeps every syscall from the daemon's own paths and ports.
-func New(c *config.File, ownPaths []string, ownPorts []uint16) *Gate {
+// New returns a gate that keeps every syscall from the daemon's own paths and ports. state has the logins to MCP servers.
+func New(c *config.File, state string, ownPaths []string, ownPorts []uint16) *Gate {
 	var hidden []string
 	for _, path := range ownPaths {
 		hidden = append(hidden, files.Real(path))
@@ -41,7 +41,8 @@ func New(c *config.File, ownPaths []string, ownPorts []uint16) *Gate {
 	g := &Gate{Sandbox: &sandbox.Sandbox{Hidden: hidden}, config: c, ownPorts: ownPorts, servers: map[string]*servers.Server{}}
 	g.offLimits = slices.Concat(hidden, ownPaths, []string{"/proc"}) // where the daemon's environment is
 	for name, server := range c.MCPServers {
-		g.servers[name] = &servers.Server{Name: name, Config: server, Sandbox: g.Sandbox}
+		login := servers.NewLogin(state, server.URL)
+		g.servers[name] = &servers.Server{Name: name, Config: server, Sandbox: g.Sandbox, Login: login, Clean: g.Clean}
 	}
 	g.secrets = c.Hidden()
 	g.redactor = newRedactor(g.secrets)

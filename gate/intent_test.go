@@ -120,7 +120,7 @@ func randomIntent(t *rapid.T) intent {
 }
 
 // sample has a model write what it wants. Where the grammar bars that, it takes any token that is allowed, as a real one does.
-func sample(f *chat.Format, tools []chat.Tool, wanted string) (written string) {
+func sample(f *chat.Format, tools []chat.Tool, wanted string) (written string, calls []chat.Call) {
 	context, _ := f.Encode(chat.Conversation{Tools: tools, Prompt: "p"})
 	r := f.NewReply(context, chat.Demand{MostCalls: 8})
 	r.Reasoning, r.Answer = func(string) {}, func(more string) { written += more }
@@ -135,8 +135,8 @@ func sample(f *chat.Format, tools []chat.Tool, wanted string) (written string) {
 		}
 		next = r.Next(token)
 	}
-	r.Close()
-	return written
+	calls = r.Close().Calls
+	return written, calls
 }
 
 func TestTheCallThatReachesTheGateIsTheOneThatWasMeant(t *testing.T) {
@@ -144,18 +144,17 @@ func TestTheCallThatReachesTheGateIsTheOneThatWasMeant(t *testing.T) {
 		template := "{{ tools | tojson if tools }}{% for m in messages %}{{ m.role }}\n{{ m.content }}{% for c in m.tool_calls or [] %}{% set c = c.function %}" +
 			dialect.template + "{% endfor %}<end>{% endfor %}{% if add_generation_prompt %}assistant\n{% endif %}"
 		ends := []engine.Token{0}
-		f, err := chat.NewFormat(engine.Vocabulary{Template: template, Pieces: pieces, Control: ends, Ends: ends, BOS: -1}, greedyTokenizer{})
+		f, err := chat.NewFormat(engine.Vocabulary{Template: template, Pieces: pieces, Control: ends, Ends: ends, BOS: -1}, greedyTokenizer{}, chat.Options{})
 		if err != nil || f.CallFormat() != "template" {
 			t.Fatal(dialect.template, err)
 		}
 		rapid.Check(t, func(r *rapid.T) {
 			p := passWith(rapid.SliceOfN(rapid.Custom(randomGrant), 1, 4).Draw(r, "grants")...)
-			tools, intents, wanted := p.Tools(t.Context()), rapid.SliceOfN(rapid.Custom(randomIntent), 1, 3).Draw(r, "intents"), ""
+			tools, intents, wanted := p.Tools(t.Context(), 1<<15), rapid.SliceOfN(rapid.Custom(randomIntent), 1, 3).Draw(r, "intents"), ""
 			for _, in := range intents {
 				wanted += dialect.write(in)
 			}
-			written := sample(f, tools, wanted)
-			_, calls := f.Calls(written, tools)
+			written, calls := sample(f, tools, wanted)
 			if written != wanted || len(calls) != len(intents) {
 				r.Fatalf("wanted %s\nwrote %s\nread %q", wanted, written, calls)
 			}

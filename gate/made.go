@@ -12,6 +12,7 @@ import (
 	"github.com/dshfs/dshfs/gate/python"
 	"github.com/dshfs/dshfs/gate/sandbox"
 	"github.com/dshfs/dshfs/plain"
+	"github.com/dshfs/dshfs/schema"
 )
 
 // A MadeTool is one that an agent wrote.
@@ -56,13 +57,14 @@ func (m *madeTools) add(t *MadeTool, inThisTurn bool) {
 	if m.byName == nil {
 		m.byName = map[string]*MadeTool{}
 	}
-	schema := t.Schema.Schema()
-	tool := chat.Tool{Name: t.Name, Description: "A tool that you made.", Parameters: schema, Unlisted: inThisTurn}
-	if t.Outside != "" { // a page must not write into every later system prompt, so only names and types are shown
-		m.outside, tool.Parameters = cmp.Or(m.outside, "the tool "+t.Name+", made after "+t.Outside), schema.CloneSchemas()
-		for name, p := range schema.Properties {
-			tool.Parameters.Properties[name] = &jsonschema.Schema{Type: p.Type}
+	tool := chat.Tool{Name: t.Name, Description: "A tool that you made.", Parameters: t.Schema, Unlisted: inThisTurn}
+	if t.Outside != "" { // A page must not write into every later system prompt, so only names and types are shown.
+		m.outside = cmp.Or(m.outside, "the tool "+t.Name+", made after "+t.Outside)
+		bare := t.Schema.Tree.CloneSchemas()
+		for name, p := range bare.Properties {
+			bare.Properties[name] = &jsonschema.Schema{Type: p.Type}
 		}
+		tool.Parameters = schema.Of(bare)
 	} else if t.Description != "" {
 		tool.Description = plain.Head(plain.Squeeze(t.Description), 500)
 	}

@@ -18,7 +18,7 @@ type Pass struct {
 	spec    *adblob.Spec
 	account *Account
 	ask     Asker
-	offers  []offer
+	offers  *offers
 	tools   []chat.Tool
 	held    heldResults
 	made    madeTools
@@ -30,7 +30,7 @@ type Asker func(ctx context.Context, agent, prompt string) (string, error)
 
 // NewPass returns a pass for a turn that begins with this descriptor.
 func (g *Gate) NewPass(owner uint32, d *adblob.Descriptor, account *Account, meter *sandbox.Meter, ask Asker) *Pass {
-	p := &Pass{gate: g, owner: owner, spec: &d.Spec, account: account, ask: ask, meter: meter}
+	p := &Pass{gate: g, owner: owner, spec: &d.Spec, account: account, ask: ask, meter: meter, offers: &offers{}}
 	p.known.versions = Versions{}
 	p.known.untaken = Versions{}
 	return p
@@ -40,7 +40,7 @@ func (g *Gate) NewPass(owner uint32, d *adblob.Descriptor, account *Account, met
 func (p *Pass) grants(name string) []*adblob.Capability { return p.grantsIn(p.spec, name) }
 
 func (p *Pass) grantsIn(spec *adblob.Spec, name string) []*adblob.Capability {
-	if name == readMore && p.held.any() {
+	if name == readMore && p.held.any() || name == toolLookup && p.offers.deferred {
 		return []*adblob.Capability{{}}
 	}
 	return slices.DeleteFunc(grantsOf(spec, name), onlyChecks)
@@ -61,17 +61,22 @@ func (p *Pass) granted() (names []string) {
 
 // Outside names untrusted text that is in the descriptions of the tools, if any is. No call may be running.
 func (p *Pass) Outside() string {
-	if i := slices.IndexFunc(p.offers, func(o offer) bool { return o.down == nil && !o.grant.Trusted }); i >= 0 {
-		return "the tools of the MCP server " + p.offers[i].grant.Server
+	if i := slices.IndexFunc(p.offers.tools, func(o offer) bool { return !o.grant.Trusted }); i >= 0 {
+		return "the tools of the MCP server " + p.offers.tools[i].grant.Server
 	}
 	return plain.Head(p.made.outside, 300)
 }
 
 // toolNames returns all that a model may call.
 func (p *Pass) toolNames() []string {
-	names := p.granted()
-	for _, tool := range p.made.all() {
-		names = append(names, tool.Name)
+	names := slices.DeleteFunc(p.granted(), func(name string) bool { return name == adblob.MCPCall })
+	if p.offers.deferred {
+		names = append(names, "those that "+toolLookup+" lists")
+	}
+	for _, tool := range slices.Concat(p.offers.shown, p.made.all()) {
+		if !tool.Unlisted || p.made.find(tool.Name) != nil {
+			names = append(names, tool.Name)
+		}
 	}
 	return names
 }

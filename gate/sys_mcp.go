@@ -7,78 +7,33 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
 	"github.com/dshfs/dshfs/fault"
-	"github.com/dshfs/dshfs/gate/servers"
 	"github.com/dshfs/dshfs/plain"
+	"github.com/dshfs/dshfs/schema"
 )
-
-// An offer is a server's tool that a grant covers. If the server is down, it is one of the grant's patterns.
-type offer struct {
-	servers.Tool
-	name  string // for the model: SERVER/NAME if an earlier server has that name too
-	grant *adblob.Capability
-	down  error
-}
-
-func (o offer) isCalled(name string) bool {
-	return o.name == name || o.down != nil && matchGlob(o.name, name)
-}
-
-func (p *Pass) gatherOffers(ctx context.Context) {
-	var down []offer
-	listings := map[string]func() ([]servers.Tool, error){} // once a server, or a failure could hand a tool to a later grant
-	for _, grant := range p.grants(adblob.MCPCall) {
-		patterns := grant.Tools
-		if patterns == nil {
-			patterns = []string{"*"}
-		}
-		if listings[grant.Server] == nil {
-			listings[grant.Server] = sync.OnceValues(func() ([]servers.Tool, error) { return p.gate.servers[grant.Server].Tools(ctx, p.gate.silence()) })
-		}
-		tools, err := listings[grant.Server]()
-		for i := 0; err != nil && i < len(patterns); i++ {
-			down = append(down, offer{name: patterns[i], grant: grant, down: err})
-		}
-		for _, tool := range tools {
-			if matchAny(patterns, tool.Name) {
-				p.addOffer(offer{Tool: tool, name: tool.Name, grant: grant})
-			}
-		}
-	}
-	p.offers = append(p.offers, down...)
-}
-
-func (p *Pass) addOffer(o offer) {
-	for _, earlier := range p.offers {
-		if earlier.Name == o.Name && earlier.grant.Server == o.grant.Server {
-			return
-		}
-		if earlier.Name == o.Name {
-			o.name = o.grant.Server + "/" + o.Name
-		}
-	}
-	p.offers = append(p.offers, o)
-}
 
 // arguments keep their numbers as they were written.
 type arguments map[string]any
 
 func (a *arguments) UnmarshalJSON(text []byte) error {
+	if _, err := membersOf(string(text)); err != nil {
+		return err
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
+	*a = nil
 	return decoder.Decode((*map[string]any)(a))
 }
 
-// plain returns them as a validator takes them.
-func (a arguments) plain() (value any) {
-	_ = json.Unmarshal([]byte(plain.Spaced(a)), &value)
-	return value
+// decode gives them the types that their schema asks for, and returns them as JSON.
+func (a *arguments) decode(s *schema.Schema) []byte {
+	text := schema.Decode(s.Tree, []byte(plain.Spaced(*a)))
+	_ = a.UnmarshalJSON(text) // It is still an object, with each key once.
+	return text
 }
 
 type toolCall struct {
@@ -91,23 +46,33 @@ type toolCall struct {
 var toolName = regexp.MustCompile(`^\w[\w.-]{0,127}(/\w[\w.-]{0,127})?$`)
 
 func (r *toolCall) wellFormed(p *Pass) error {
-	if !toolName.MatchString(r.Tool) {
+	var found bool
+	r.offer, found = p.offers.find(r.Tool)
+	if r.offer.Name == "" && !toolName.MatchString(r.Tool) {
 		return fault.New(fault.Invalid, "%.80q is not a tool's name", r.Tool)
 	}
-	if i := slices.IndexFunc(p.offers, func(o offer) bool { return o.isCalled(r.Tool) }); i >= 0 {
-		r.offer = p.offers[i]
-		r.Server, r.Tool = r.offer.grant.Server, cmp.Or(r.offer.Name, r.Tool)
+	if found {
+		r.Server = r.offer.grant.Server
+		r.Tool = cmp.Or(r.offer.Name, r.Tool)
 	}
 	if r.Arguments == nil {
 		r.Arguments = arguments{}
 	}
-	if r.offer.Validator == nil {
+	parameters := r.offer.Schema
+	if parameters == nil {
 		return nil
 	}
-	if err := r.offer.Validator.Validate(r.Arguments.plain()); err != nil {
-		return fault.New(fault.Invalid, "the arguments don't fit the tool's schema: %.300v", err)
+	decoded := r.Arguments.decode(parameters)
+	isSound := parameters.Check() == nil // A schema that is broken is left to its server.
+	err := parameters.Validate(decoded)
+	if err == nil || !isSound {
+		return nil
 	}
-	return nil
+	message := fmt.Sprintf("the arguments don't fit the tool's schema: %.400v", err)
+	if p.offers.deferred {
+		message += ". Its parameters: " + plain.Spaced(parameters)
+	}
+	return fault.New(fault.Invalid, "%s", p.gate.Clean(message))
 }
 
 func (r *toolCall) coveredBy(grant *adblob.Capability) bool {
@@ -127,8 +92,9 @@ func (r *toolCall) run(ctx context.Context, c *Call) (string, error) {
 		return "", r.offer.down
 	}
 	server := c.pass.gate.servers[r.Server]
-	result, err := server.Call(ctx, c.pass.gate.silence(), r.Tool, map[string]any(r.Arguments))
-	if c.outcome = c.outcome.Number("BYTES", int64(len(result))); server.Config.URL != "" {
+	result, err := server.Call(ctx, c.pass.gate.silence(), r.offer.Tool, map[string]any(r.Arguments))
+	c.outcome = c.outcome.Number("BYTES", int64(len(result)))
+	if server.Config.URL != "" {
 		bytes := len(plain.Spaced(r.Arguments)) + len(result)
 		c.outcome = cost(c.outcome, int64(bytes))
 		err = cmp.Or(err, c.pass.account.SpendBytes(bytes))
@@ -137,13 +103,20 @@ func (r *toolCall) run(ctx context.Context, c *Call) (string, error) {
 }
 
 func offerScope(p *Pass, _ []*adblob.Capability) string {
-	var text strings.Builder
-	for _, o := range p.offers {
-		if o.down != nil {
-			fmt.Fprintf(&text, "\n- %s: the server %s is down.", o.name, o.grant.Server)
-		} else {
-			fmt.Fprintf(&text, "\n- %s: %s Arguments: %s", o.name, plain.Squeeze(o.Description), plain.Spaced(o.Schema))
-		}
+	return "The tools are: " + strings.Join(p.toolNames(), ", ")
+}
+
+// checkOffered takes a call of an MCP tool by its own name as the sys_mcp_call that it stands for.
+func (c *Call) checkOffered() error {
+	tool, written := c.name, orEmptyObject(c.written)
+	c.name = adblob.MCPCall
+	c.syscall = syscalls[adblob.MCPCall]
+	if !json.Valid([]byte(written)) {
+		return errNoObject
 	}
-	return p.gate.Clean(text.String())
+	c.written = fmt.Sprintf(`{"tool": %s}`, plain.Spaced(tool))
+	if written != "{}" {
+		c.written = fmt.Sprintf(`{"tool": %s, "arguments": %s}`, plain.Spaced(tool), written)
+	}
+	return c.check(c.pass.grants(adblob.MCPCall))
 }

@@ -46,7 +46,10 @@ func IsToolName(name string) bool {
 	return madeName.MatchString(name) && !strings.HasPrefix(name, "sys_")
 }
 
-func (r *create) wellFormed(*Pass) error {
+func (r *create) wellFormed(p *Pass) error {
+	if _, isTaken := p.offers.byName[r.Name]; isTaken {
+		return fault.New(fault.Invalid, "you have a tool %q already; choose another name", r.Name)
+	}
 	if !IsToolName(r.Name) {
 		return fault.New(fault.Invalid, "%.80q is not a tool's name; use up to 64 letters, digits and _, starting with a letter and not with sys_", r.Name)
 	}
@@ -88,7 +91,7 @@ func (r *create) run(ctx context.Context, c *Call) (string, error) {
 		return "The tests passed. A person has to approve this tool, so you can't call it yet. Go on without it.", nil
 	}
 	p.made.add(made, true)
-	return fmt.Sprintf("The tests passed. You can now call the tool %s, with these parameters: %s", r.Name, plain.Spaced(tool.Schema.Schema())), nil
+	return fmt.Sprintf("The tests passed. You can now call the tool %s, with these parameters: %s", r.Name, plain.Spaced(tool.Schema)), nil
 }
 
 // withoutEffects is how a tool's tests make syscalls: one with effects is checked, and gives no text.
@@ -120,11 +123,8 @@ var useSyscall = &syscall{}
 func (c *Call) checkUse(made *MadeTool) error {
 	r := &use{Tool: made.Name, made: made}
 	c.syscall, c.grant = useSyscall, &adblob.Capability{}
-	if _, err := membersOf(c.written); err != nil {
-		return err
-	}
-	if json.Unmarshal([]byte(orEmptyObject(c.written)), &r.Arguments) != nil || r.Arguments == nil {
-		return errNoObject
+	if err := r.Arguments.UnmarshalJSON([]byte(orEmptyObject(c.written))); err != nil || r.Arguments == nil {
+		return cmp.Or(err, errNoObject)
 	}
 	c.request = r
 	if err := r.wellFormed(c.pass); err != nil {
@@ -133,7 +133,9 @@ func (c *Call) checkUse(made *MadeTool) error {
 	return r.withinLimits(c)
 }
 
-func (r *use) wellFormed(*Pass) error          { return r.made.CheckArguments(r.Arguments.plain()) }
+func (r *use) wellFormed(*Pass) error {
+	return r.made.CheckArguments(r.Arguments.decode(r.made.Schema))
+}
 func (*use) coveredBy(*adblob.Capability) bool { return true }
 func (*use) withinLimits(c *Call) error        { return c.checkCPU() }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/engine/chat"
+	"github.com/dshfs/dshfs/schema"
 )
 
 // defaultMaxSize bounds what a call reads or writes, unless its grant says otherwise.
@@ -90,6 +91,11 @@ func init() {
 				field("tests", "array", "At least three, each like: assert name(arguments) == value", required, func(r *create) any { return &r.Tests }),
 			},
 		},
+		toolLookup: {
+			about:   "Get the description and all parameters of a tool. You also have these tools, and call each by its own name:",
+			request: func() request { return &lookup{} }, scope: offerScope,
+			params: []param{field("name", "string", "The tool's name, or words for what it does.", required, func(r *lookup) any { return &r.Name })},
+		},
 		readMore: {
 			about: "Read on in a result that was cut.", request: func() request { return &more{} }, scope: func(*Pass, []*adblob.Capability) string { return "" },
 			params: []param{
@@ -105,15 +111,20 @@ func IsSyscall(name string) bool {
 	return name == adblob.Think || name == ToolCall || syscalls[name] != nil
 }
 
-// Tools returns the grants as a model sees them. The first call starts the granted MCP servers.
-func (p *Pass) Tools(ctx context.Context) []chat.Tool {
-	if p.tools == nil {
-		p.gatherOffers(ctx)
+// Tools returns the grants as a model with a window of so many tokens sees them. The first
+// call starts the granted MCP servers, and a later one follows their changes. No call may be running.
+func (p *Pass) Tools(ctx context.Context, window int) []chat.Tool {
+	if p.offers.byName == nil || p.offers.changes != p.serverChanges() {
+		p.offers = p.gatherOffers(ctx)
+		p.show(p.offers, window)
+		p.tools = nil
 		for _, name := range p.granted() {
-			p.tools = append(p.tools, p.tool(name))
+			if name != adblob.MCPCall {
+				p.tools = append(p.tools, p.tool(name))
+			}
 		}
 	}
-	tools := append(slices.Clip(p.tools), p.made.all()...)
+	tools := slices.Concat(p.tools, p.offers.shown, p.made.all())
 	if p.held.any() {
 		return append(tools, p.tool(readMore))
 	}
@@ -122,7 +133,8 @@ func (p *Pass) Tools(ctx context.Context) []chat.Tool {
 
 func (p *Pass) tool(name string) chat.Tool {
 	s, grants := syscalls[name], p.grants(name)
-	return chat.Tool{Name: name, Description: s.about + " " + s.scope(p, grants), Parameters: s.schema(grants), Unlisted: name == readMore}
+	description := s.about + " " + s.scope(p, grants)
+	return chat.Tool{Name: name, Description: description, Parameters: schema.Of(s.schema(grants)), Unlisted: name == readMore}
 }
 
 // schema has the params that any of the grants lets a model set.

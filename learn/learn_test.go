@@ -52,7 +52,7 @@ func open(t *testing.T) *System {
 	dir := t.TempDir()
 	db, err := store.Open(dir, store.Options{NoSync: true})
 	must(t, err)
-	s, err := Open(dir, config.Learning{}, db, gate.New(&config.File{}, nil, nil), func(context.Context) (Embedder, error) { return initials{}, nil })
+	s, err := Open(dir, config.Learning{}, db, gate.New(&config.File{}, "", nil, nil), func(context.Context) (Embedder, error) { return initials{}, nil })
 	must(t, err)
 	t.Cleanup(func() {
 		s.Close()

@@ -175,7 +175,7 @@ func (l *Learner) Tool(name string) (ToolView, error) {
 	if broken != nil {
 		state = "broken\nreason " + oneLine(broken.Error())
 	} else {
-		schema, _ := json.MarshalIndent(read.Schema.Schema(), "", "  ")
+		schema, _ := json.MarshalIndent(read.Schema, "", "  ")
 		view.Schema = plain.Visible(string(schema)) + "\n"
 	}
 	if why := t.files[retiredFile]; why != "" {

@@ -3,130 +3,293 @@ package model
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"net"
+	"math"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/fault"
 )
 
-// chunk has the fields of the client's own type that are used,
-// and the two names that servers have for reasoning, which it lacks.
-type chunk struct {
-	Choices []struct {
-		Delta struct {
-			Content, Refusal, Reasoning string
-			ReasoningContent            string `json:"reasoning_content"`
-			ToolCalls                   []struct {
-				Index    int
-				ID       string
-				Function struct{ Name, Arguments string }
-			} `json:"tool_calls"`
-		}
-		FinishReason string `json:"finish_reason"`
-	}
-	Usage *struct {
-		Read    int `json:"prompt_tokens"`
-		Written int `json:"completion_tokens"`
-		Details struct {
-			Cached int `json:"cached_tokens"`
-		} `json:"prompt_tokens_details"`
-	}
-}
-
 // A completion is one request to a server.
 type completion struct {
 	seat    *remoteSeat
 	request *Request
+
+	mu      sync.Mutex
+	unread  []chunk // that came during a pause
 	result  Result
 	reply   *chat.Reply
-	text    strings.Builder
-	bytes   int
-	unread  []chunk     // that came during a pause
-	calls   map[int]int // from the server's index to result.Calls
-	callIDs map[int]string
+	message echo
+	calls   []streamedCall
 	finish  string
-	counted bool // the server has said how many tokens it wrote
+	counted bool // The server has said how many tokens it wrote.
 	taken   int  // bytes of the chunks that were read
 }
 
+type streamedCall struct {
+	callPart
+	echo echo
+}
+
 func newCompletion(seat *remoteSeat, request *Request) *completion {
-	c := &completion{seat: seat, request: request, reply: chat.NewTextReply(), calls: map[int]int{}, callIDs: map[int]string{}}
-	c.reply.Reasoning, c.reply.Answer = request.Reasoning, func(text string) {
-		c.text.WriteString(text)
-		request.Text(text)
-	}
+	quotesTag := slices.ContainsFunc(request.Messages(), func(m chat.Message) bool { return strings.Contains(m.Text, "</think>") })
+	c := &completion{seat: seat, request: request, reply: chat.NewTextReply(!quotesTag), message: echo{}}
+	request.follow(c.reply)
 	return c
 }
 
+// slowStart is how many times the usual patience a server gets while it may be reading, reasoning unseen, or holding a call back.
+const slowStart = 20
+
+// errEnough says that the rest of a stream is not wanted.
+var errEnough = errors.New("enough")
+
 func (c *completion) receive(ctx context.Context) error {
 	r := c.seat.model
-	patience := time.Duration(r.patience.Load())
-	ctx, cancel, silence := fault.Silence(ctx, patience, fault.New(fault.TimedOut, "%s was silent for %v; if it is only slow, raise sys/io_timeout_ms", r.base.Host, patience))
+	usual := time.Duration(r.patience.Load())
+	patience := slowStart * usual
+	errSilent := errors.New("silent")
+	ctx, cancel, silence := fault.Silence(ctx, patience, errSilent)
 	defer cancel(nil)
-	attempt := option.WithMiddleware(func(request *http.Request, send option.MiddlewareNext) (*http.Response, error) {
-		silence.Reset(patience)
-		response, err := send(request)
-		if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" { // one that is down is not tried again
-			cancel(r.failure(dial))
-		} else if err == nil && (response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable) {
-			silence.Reset(patience + 2*time.Minute) // the longest Retry-After that the client honours
-		}
-		return response, err
-	})
+	alive := func() { silence.Reset(patience) }
 
-	var response *http.Response
-	post := func() error {
-		body, err := json.Marshal(r.body(c.request, c.seat.priority.Load()))
-		if err == nil {
-			_, err = r.client.New(ctx, openai.ChatCompletionNewParams{}, option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&response), attempt)
-		}
-		return err
+	response, adapted, err := r.send(ctx, r.newBody(c.request, c.seat.priority.Load()), alive)
+	if err == nil {
+		c.result.Adapted = adapted
+		err = c.read(response, alive, func() {
+			if len(c.request.Tools) == 0 {
+				patience = usual
+				alive()
+			}
+		})
 	}
-	err := post()
-	if refusal, ok := errors.AsType[*openai.Error](err); ok && c.request.NoReasoning && aboutReasoning.MatchString(refusal.Message) {
-		r.alwaysReasons.Store(true)
-		err = post()
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, errSilent):
+		return fault.New(fault.TimedOut, "%s was silent for %v; if it is only slow, raise sys/io_timeout_ms", r.base.Host, patience)
+	case cause != nil:
+		return cause
 	}
-	stream := ssestream.NewStream[chunk](ssestream.NewDecoder(response), err)
-	defer stream.Close()
-	for err == nil && stream.Next() {
-		silence.Reset(patience)
-		const mostBytesPerToken = 256
-		if c.bytes += 1 + stream.Current().size(); c.bytes > mostBytesPerToken*c.request.MaxTokens {
-			return errors.New("it sends far more than max_tokens")
-		}
-		c.unread = append(c.unread, stream.Current())
-		err = c.seat.pause.unless(c.takeUnread)
-	}
-	return cmp.Or(context.Cause(ctx), err, stream.Err())
+	return err
 }
 
-func (c *completion) conclude(err error) (Result, error) {
-	c.reply.Close()
-	err = cmp.Or(err, c.estimateTokens())
-	c.result.Remark, c.result.Ended = c.text.String(), c.finish == "stop" || c.finish == "tool_calls"
+// read calls begun when the first of the answer's text has come.
+func (c *completion) read(response *http.Response, alive, begun func()) error {
+	defer response.Body.Close()
+	const mostBytesPerToken, mostOtherBytes = 256, 8 << 20
+	bytes, extraBytes, hasBegun := 0, 0, false
+	for chunk, err := range chunks(response, alive) {
+		if err != nil {
+			return err
+		}
+		bytes += chunk.size()
+		if chunk.size() == 0 {
+			extraBytes += chunk.wireBytes
+		}
+		if bytes > mostBytesPerToken*c.request.MaxTokens || extraBytes > mostOtherBytes {
+			return errors.New("it sends far more than max_tokens")
+		}
+		if chunk.text != "" && !hasBegun {
+			hasBegun = true
+			begun()
+			defer c.limitWaiting(response)()
+		}
+		if err := c.offer(chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// limitWaiting bounds how long text is held back in case a closing tag makes it reasoning. That is how vLLM and SGLang
+// without a reasoning parser send it, if the model's template has opened the tag. Each reply shows whether a server does.
+func (c *completion) limitWaiting(response *http.Response) (stop func() bool) {
+	habit := c.seat.model.unopened(c.request).Load()
+	var patience time.Duration
 	switch {
-	case err != nil && c.result.Written == 0 && overWindow.MatchString(explain(err)):
-		err = ErrWindow
-	case err != nil:
-	case c.finish == "":
-		err = errors.New("the stream ended before the answer did; see its log")
-	case !c.result.Ended && c.finish != "length":
-		err = errors.New("it gave the answer up: " + c.finish)
+	case len(c.request.Tools) > 0 || c.request.Schema != nil: // Nobody sees the text before its end.
+		patience = math.MaxInt64
+	case habit != nil && !*habit:
+		patience = 25 * time.Millisecond
+	case habit != nil || response.Header.Get("Server") == "uvicorn": // vLLM and SGLang run in that.
+		patience = math.MaxInt64
 	default:
+		patience = 250 * time.Millisecond
+	}
+	return time.AfterFunc(patience, func() { _ = c.offer(chunk{stopWaiting: true}) }).Stop
+}
+
+// offer takes a chunk, or keeps it for the end of a pause.
+func (c *completion) offer(chunk chunk) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unread = append(c.unread, chunk)
+	return c.seat.pause.unless(c.takeUnread)
+}
+
+// catchUp takes the chunks that came during a pause.
+func (c *completion) catchUp(ctx context.Context) error {
+	for {
+		c.mu.Lock()
+		err := c.seat.pause.unless(c.takeUnread)
+		left := len(c.unread)
+		c.mu.Unlock()
+		if err != nil || left == 0 {
+			return err
+		}
+		if err := c.seat.pause.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *completion) takeUnread() error {
+	for i, chunk := range c.unread {
+		if err := c.take(chunk); err != nil {
+			c.unread = c.unread[i : i+1] // Whoever comes next gets the same error.
+			return err
+		}
+	}
+	c.unread = c.unread[:0]
+	return nil
+}
+
+func (c *completion) take(chunk chunk) error {
+	if c.reply.Ended || c.reply.Repeats() {
+		return errEnough
+	}
+	if chunk.stopWaiting {
+		c.reply.StopWaiting()
+	}
+	if chunk.size() > 0 { // A chunk is usually one token, and the usage puts the sum right.
+		if err := c.result.spend(c.request, 1); err != nil {
+			return err
+		}
+	}
+	c.taken += chunk.size()
+	c.reply.WriteReasoning(chunk.reasoning)
+	c.reply.Write(chunk.text)
+	c.message.merge(chunk.extra)
+	for _, part := range chunk.calls {
+		c.takeCall(part)
+	}
+	c.finish = cmp.Or(chunk.finish, c.finish)
+	if chunk.isEnd {
+		c.finish = cmp.Or(c.finish, "stop")
+	}
+	return c.count(chunk.usage)
+}
+
+func (c *completion) count(u *usage) error {
+	if u == nil || u.Written == 0 {
+		return nil
+	}
+	c.counted = true
+	c.result.ContextTokens = u.Read
+	c.result.Reused = u.Details.Cached
+	if more := u.Written - c.result.Written; more > 0 {
+		return c.result.spend(c.request, more)
+	}
+	return nil
+}
+
+func (c *completion) takeCall(part callPart) {
+	call := c.continued(part)
+	if call == nil {
+		c.calls = append(c.calls, streamedCall{callPart{index: part.index}, echo{}})
+		call = &c.calls[len(c.calls)-1]
+	}
+	call.id = cmp.Or(call.id, part.id)
+	call.name = cmp.Or(part.name, call.name)
+	call.arguments += part.arguments
+	call.echo.merge(part.extra)
+}
+
+// continued returns the call that a part is more of, or nil. Some servers give all calls one index or none, and no ids.
+func (c *completion) continued(part callPart) *streamedCall {
+	for i, call := range slices.Backward(c.calls) {
+		if part.index != nil && call.index != nil && *part.index != *call.index {
+			continue
+		}
+		hasOtherID := part.id != "" && call.id != "" && part.id != call.id
+		beginsAgain := strings.HasPrefix(part.arguments, "{") && chat.Call{Arguments: call.arguments}.Object() == call.arguments
+		if part.name != "" && call.name != "" && (hasOtherID || beginsAgain || part.name != call.name) {
+			return nil
+		}
+		return &c.calls[i]
+	}
+	return nil
+}
+
+var (
+	endedItself = regexp.MustCompile(`(?i)^(stop|stop_sequence|end_turn|eos|eos_token|tool_calls|tool_use|function_call)$`)
+	ranOut      = regexp.MustCompile(`(?i)^(length|max_tokens|model_length)$`)
+	badCall     = regexp.MustCompile(`(?i)malformed_function_call|failed to call a function`)
+)
+
+func (c *completion) conclude(err error) (Result, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	c.close()
+	if err == nil {
+		err = c.estimateTokens()
+	}
+	if err == nil {
+		err = c.checkFinish()
+	}
+	refused, _ := errors.AsType[*refusal](err)
+	switch {
+	case err == nil:
 		return c.result, nil
+	case badCall.MatchString(err.Error()):
+		c.result.Unreadable, c.result.Ended = true, true
+		return c.result, nil
+	case refused != nil && c.result.Written == 0 && refused.isOverWindow():
+		return c.result, ErrWindow
 	}
 	return c.result, c.seat.model.failure(err)
+}
+
+// close fills the result in.
+func (c *completion) close() {
+	habit := c.seat.model.unopened(c.request)
+	c.result.Repeats = c.reply.Repeats()
+	if known := habit.Load(); known != nil && *known && !endedItself.MatchString(c.finish) {
+		c.reply.TakeAsReasoning()
+	}
+	c.result.Step = c.reply.Close()
+	c.result.Ended = c.reply.Ended || endedItself.MatchString(c.finish) && !c.result.Repeats
+	if c.reply.Unopened || c.result.Ended {
+		habit.Store(new(c.reply.Unopened))
+	}
+
+	c.result.Echo.Message = c.message.marshal()
+	for _, call := range c.calls {
+		call.echo["id"] = call.id
+		c.result.Calls = append(c.result.Calls, chat.Call{Name: call.name, Arguments: call.arguments})
+		c.result.Echo.Calls = append(c.result.Echo.Calls, call.echo.marshal())
+	}
+	if c.result.Echo.Message != nil || c.result.Echo.Calls != nil {
+		c.result.Echo.Server = c.seat.model.id()
+	}
+}
+
+func (c *completion) checkFinish() error {
+	switch {
+	case c.result.Ended, c.result.Repeats, ranOut.MatchString(c.finish):
+		return nil
+	case c.finish == "":
+		return errors.New("the stream ended before the answer did; see its log")
+	}
+	return errors.New("it gave the answer up: " + c.finish)
 }
 
 // estimateTokens is for a server that sent no usage. Some send many tokens in a chunk.
@@ -137,85 +300,4 @@ func (c *completion) estimateTokens() error {
 		return nil
 	}
 	return c.result.spend(c.request, more)
-}
-
-func (c chunk) size() (bytes int) {
-	for _, choice := range c.Choices {
-		delta := choice.Delta
-		bytes += len(delta.Content) + len(delta.Refusal) + max(len(delta.ReasoningContent), len(delta.Reasoning))
-		for _, part := range delta.ToolCalls {
-			bytes += 1 + len(part.Function.Name) + len(part.Function.Arguments)
-		}
-	}
-	return bytes
-}
-
-func (c *completion) takeUnread() (err error) {
-	for i := 0; err == nil && i < len(c.unread); i++ {
-		err = c.take(c.unread[i])
-	}
-	c.unread = c.unread[:0]
-	return err
-}
-
-func (c *completion) take(chunk chunk) error {
-	c.taken += chunk.size()
-	for _, choice := range chunk.Choices {
-		delta := choice.Delta
-		if chunk.size() > 0 { // a chunk is usually one token, and the usage puts the sum right
-			if err := c.result.spend(c.request, 1); err != nil {
-				return err
-			}
-		}
-		c.request.Reasoning(cmp.Or(delta.ReasoningContent, delta.Reasoning))
-		c.reply.Write(delta.Content + delta.Refusal)
-		for _, part := range delta.ToolCalls {
-			// Some servers give every call the same index.
-			if _, known := c.calls[part.Index]; !known || part.Function.Name != "" && part.ID != "" && part.ID != c.callIDs[part.Index] {
-				c.calls[part.Index], c.callIDs[part.Index] = len(c.result.Calls), part.ID
-				c.result.Calls = append(c.result.Calls, chat.Call{})
-			}
-			call := &c.result.Calls[c.calls[part.Index]]
-			call.Name, call.Arguments = cmp.Or(part.Function.Name, call.Name), call.Arguments+part.Function.Arguments
-		}
-		c.finish = cmp.Or(choice.FinishReason, c.finish)
-	}
-	if usage := chunk.Usage; usage != nil && usage.Written > 0 {
-		c.counted = true
-		c.result.ContextTokens, c.result.Reused = usage.Read, usage.Details.Cached
-		if more := usage.Written - c.result.Written; more > 0 {
-			return c.result.spend(c.request, more)
-		}
-	}
-	return nil
-}
-
-// ErrWindow means that a server found a context too long.
-var ErrWindow = fault.New(fault.TooLong, "the context is over the server's window; shorten the prompt, or set window_tokens for the model in the configuration")
-
-var (
-	overWindow     = regexp.MustCompile(`(?is)^400 .*(context[ _](length|size|window)|maximum (model|allowed) length)|(context length|maximum allowed length).*"code": ?400`)
-	aboutReasoning = regexp.MustCompile(`(?i)reasoning.effort|chat_template`)
-)
-
-// explain returns what a server said, which the client's error leaves out.
-func explain(err error) string {
-	refusal, ok := errors.AsType[*openai.Error](err)
-	if !ok {
-		return err.Error()
-	}
-	_, body, _ := strings.Cut(string(refusal.DumpResponse(true)), "\r\n\r\n")
-	return refusal.Response.Status + ": " + cmp.Or(refusal.Message, body)
-}
-
-// failure words an error of the server's, without the key that some servers echo.
-func (r *Remote) failure(err error) error {
-	if own, ok := errors.AsType[*fault.Error](err); ok {
-		return own
-	}
-	cause := explain(err)
-	if r.APIKey != "" {
-		cause = strings.ReplaceAll(cause, r.APIKey, "[key]")
-	}
-	return fault.New(fault.Failed, "the model's server %s failed: %.300s", r.base.Host, strings.TrimSpace(cause))
 }

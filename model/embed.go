@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
 )
 
 // Embed asks the server for a vector for each text.
@@ -13,7 +14,12 @@ func (r *Remote) Embed(ctx context.Context, texts []string) ([][]float32, error)
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	service := openai.EmbeddingService{Options: r.client.Options}
-	reply, err := service.New(ctx, openai.EmbeddingNewParams{Model: r.name, Input: openai.EmbeddingNewParamsInputUnion{OfArrayOfStrings: texts}})
+	params := openai.EmbeddingNewParams{Model: r.name, Input: openai.EmbeddingNewParamsInputUnion{OfArrayOfStrings: texts}}
+	var reply *openai.CreateEmbeddingResponse
+	err := attempt(ctx, func() {}, func(ctx context.Context, watch option.RequestOption) (err error) {
+		reply, err = service.New(ctx, params, watch)
+		return err
+	})
 	if err == nil && len(reply.Data) != len(texts) {
 		err = fmt.Errorf("it gave %d vectors for %d texts", len(reply.Data), len(texts))
 	}

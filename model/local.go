@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/engine"
@@ -52,8 +51,8 @@ type Local struct {
 }
 
 // NewLocal takes over an engine, which it closes even if it fails.
-func NewLocal(e Engine, file string, device Device, swap sched.Swap) (*Local, error) {
-	format, err := chat.NewFormat(e.Info().Vocabulary, e)
+func NewLocal(e Engine, file string, device Device, swap sched.Swap, options chat.Options) (*Local, error) {
+	format, err := chat.NewFormat(e.Info().Vocabulary, e, options)
 	if err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -90,6 +89,9 @@ func (l *Local) Prepare(c chat.Conversation) (Context, error) {
 	return Context{c, len(encoded.Tokens), encoded}, err
 }
 
+// ExampleCall implements Model.
+func (l *Local) ExampleCall() string { return l.format.ExampleCall() }
+
 // NewSeat implements Model.
 func (l *Local) NewSeat(uid uint32) Seat { return &localSeat{l, l.NewClient(uid)} }
 
@@ -120,23 +122,25 @@ func (s *localSeat) Holding() Holding {
 
 func (s *localSeat) Think(ctx context.Context, r Request) (Result, error) {
 	format, result := s.model.format, Result{ContextTokens: r.Tokens}
-	var text strings.Builder
 	reply := format.NewReply(r.encoded, r.Demand)
 	reply.Allowance = min(*cmp.Or(r.Sampling.ReasoningTokens, new(r.MaxTokens/2)), r.MaxTokens-r.MaxTokens/4)
-	reply.Reasoning, reply.Answer = r.Reasoning, func(more string) {
-		text.WriteString(more)
-		r.Text(more)
-	}
+	r.follow(reply)
 
 	begun := reply.Begin()
-	request := sched.Request{Tokens: slices.Concat(r.encoded.Tokens, begun), MaxLen: r.Tokens + r.MaxTokens - 1, Sampling: s.sampling(&r), Veto: reply.Veto}
+	request := sched.Request{
+		Tokens:   slices.Concat(r.encoded.Tokens, begun),
+		MaxLen:   r.Tokens + r.MaxTokens - 1,
+		Sampling: s.sampling(&r),
+		Veto:     reply.Veto,
+	}
 	if s.model.info.Capacity.TipOnly {
 		request.Marks = format.Branches(r.Conversation, r.encoded.Tokens, r.GoesOn)
 	}
 	var spent, err error
 	unpaid := len(begun)
 	request.Next = func(token engine.Token) []engine.Token {
-		if spent = result.spend(&r, 1+unpaid); spent != nil {
+		spent = result.spend(&r, 1+unpaid)
+		if spent != nil {
 			return nil
 		}
 		next := reply.Next(token)
@@ -146,26 +150,30 @@ func (s *localSeat) Think(ctx context.Context, r Request) (Result, error) {
 	if !reply.Ended && len(begun) < r.MaxTokens {
 		var usage sched.Usage
 		usage, err = s.client.Think(ctx, request)
-		result.Reused, result.EngineTime = min(usage.Reused, r.Tokens), usage.EngineTime
+		result.Reused = min(usage.Reused, r.Tokens)
+		result.EngineTime = usage.EngineTime
 	}
 
-	reply.Close()
-	if result.Ended = reply.Ended; reply.ReasoningCut {
+	result.Step = reply.Close()
+	result.Ended = reply.Ended
+	result.Repeats = reply.Repeats() && !reply.Ended
+	if reply.ReasoningCut {
 		result.ReasoningCutAt = reply.Allowance
 	}
-	result.Remark, result.Calls = format.Calls(text.String(), r.Tools)
 	return result, cmp.Or(err, spent)
 }
 
 func (s *localSeat) sampling(r *Request) engine.Sampling {
-	asked, advice := r.Sampling, s.model.info.Sampling
-	return engine.Sampling{
-		Temperature: *cmp.Or(asked.Temperature, &advice.Temperature),
-		TopP:        *cmp.Or(asked.TopP, &advice.TopP),
-		TopK:        *cmp.Or(asked.TopK, &advice.TopK),
-		Seed:        uint64(*cmp.Or(asked.Seed, new(rand.Int()))),
-		IgnoreEnd:   asked.IgnoreEOS,
-	}
+	asked, how := r.Sampling, s.model.info.Sampling
+	how.Temperature = *cmp.Or(asked.Temperature, &how.Temperature)
+	how.TopP = *cmp.Or(asked.TopP, &how.TopP)
+	how.TopK = *cmp.Or(asked.TopK, &how.TopK)
+	how.MinP = *cmp.Or(asked.MinP, &how.MinP)
+	how.Penalties.Presence = asked.PresencePenalty
+	how.Penalties.Frequency = asked.FrequencyPenalty
+	how.Seed = uint64(*cmp.Or(asked.Seed, new(rand.Int())))
+	how.IgnoreEnd = asked.IgnoreEOS
+	return how
 }
 
 // Switching says how the present engine moves pages.

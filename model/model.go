@@ -24,6 +24,9 @@ type Model interface {
 	// Describe gives the lines of the status file.
 	Describe(line func(key string, values ...any))
 	Close() error
+
+	// ExampleCall shows the form in which the model has to write calls, or is "" if a server sees to that.
+	ExampleCall() string
 }
 
 // A Seat is an agent's place at a model: the unit that policies are fair to.
@@ -74,11 +77,21 @@ type Request struct {
 	Spend           func(tokens int) error // whose error ends the think
 }
 
+// follow has a reply pass its text on, and end where the request says.
+func (r *Request) follow(reply *chat.Reply) {
+	reply.Reasoning = r.Reasoning
+	reply.Answer = r.Text
+	reply.Stops = r.Sampling.Stop
+	reply.MayRepeat = r.Sampling.IgnoreEOS || r.Unconstrained
+}
+
 // A Result is how a think went.
 type Result struct {
-	Calls  []chat.Call
-	Remark string // the text before the calls
-	Ended  bool   // by the model, and not for want of room
+	chat.Step
+	Ended      bool     // by the model, and not for want of room
+	Repeats    bool     // It was ended since it only repeated itself.
+	Unreadable bool     // The server could not read the model's call.
+	Adapted    []string // the changes to the request that the server has just asked for
 
 	ContextTokens, Reused, Written int
 	ReasoningCutAt                 int // tokens, if its allowance ran out

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/engine/chat"
 	"github.com/dshfs/dshfs/sched"
 )
 
@@ -39,7 +40,7 @@ func TestModelsLoadOnUseAndUnloadWhenIdleOrInTheWay(t *testing.T) {
 				time.Sleep(time.Second)
 				loaded.Add(1)
 				loads.Add(1)
-				return NewLocal(emptyEngine{loaded: &loaded}, "", NewDevice(), sched.Swap{})
+				return NewLocal(emptyEngine{loaded: &loaded}, "", NewDevice(), sched.Swap{}, chat.Options{})
 			}}
 		}
 		p := NewPool(map[string]*Source{"a": source(0), "b": source(time.Minute), "c": source(time.Minute)})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -41,7 +42,10 @@ type Remote struct {
 	turnstile *sched.Turnstile
 
 	patience, requests atomic.Int64
-	alwaysReasons      atomic.Bool // or never: it has refused the fields that turn reasoning off
+	adaptations        learned
+
+	// These say whether the server sends reasoning with only a closing tag, if that is known.
+	unopenedWithReasoning, unopenedWithout atomic.Pointer[bool]
 }
 
 // NewRemote doesn't call the server, so the daemon starts while that is down.
@@ -51,9 +55,12 @@ func NewRemote(m config.Model) (*Remote, error) {
 		return nil, errors.New("a server's model is written http(s)://HOST/v1#MODEL, with any key in api_key or DSHFS_API_KEY")
 	}
 	r := &Remote{Model: m, base: base, name: base.Fragment, transport: http.DefaultTransport.(*http.Transport).Clone()}
-	base.Fragment, r.MaxRequests = "", cmp.Or(m.MaxRequests, defaultMaxRequests)
-	r.turnstile, r.transport.MaxIdleConnsPerHost, r.transport.MaxIdleConns = sched.NewTurnstile(int(r.MaxRequests)), int(r.MaxRequests), 0
-	if base.Port() == ollamaPort { // which drops what doesn't fit and says nothing, so its least default is assumed
+	base.Fragment = ""
+	r.MaxRequests = cmp.Or(m.MaxRequests, defaultMaxRequests)
+	r.turnstile = sched.NewTurnstile(int(r.MaxRequests))
+	r.transport.MaxIdleConnsPerHost = int(r.MaxRequests)
+	r.transport.MaxIdleConns = 0
+	if base.Port() == ollamaPort { // Ollama drops what doesn't fit and says nothing, so its least default is assumed.
 		r.Model.Window = cmp.Or(m.Window, 4096)
 	}
 	if base.Scheme == "https" && base.Host == openAIHost {
@@ -61,12 +68,38 @@ func NewRemote(m config.Model) (*Remote, error) {
 	}
 	// openai.NewClient would send the keys in the environment to any server.
 	r.client.Options = []option.RequestOption{
-		option.WithBaseURL(base.String()), option.WithMaxRetries(retries), option.WithHTTPClient(&http.Client{Transport: r.transport}),
+		option.WithBaseURL(base.String()),
+		option.WithMaxRetries(retries),
+		option.WithHTTPClient(&http.Client{Transport: r.transport, CheckRedirect: r.checkRedirect}),
 	}
 	if r.APIKey != "" {
 		r.client.Options = append(r.client.Options, option.WithAPIKey(r.APIKey))
 	}
+	for name, value := range m.Headers {
+		r.client.Options = append(r.client.Options, option.WithHeader(name, value))
+	}
 	return r, nil
+}
+
+// checkRedirect keeps the configuration's headers from other servers.
+func (r *Remote) checkRedirect(request *http.Request, via []*http.Request) error {
+	const most = 10
+	if len(via) > most || len(r.Headers) > 0 && request.URL.Host != r.base.Host {
+		return fmt.Errorf("it redirects to %s; put that in the model's ref", request.URL.Host)
+	}
+	return nil
+}
+
+// id tells the model at this server from all others. It is stored, so it leaves out a query, which may hold a key.
+func (r *Remote) id() string {
+	return r.base.Host + strings.TrimSuffix(r.base.Path, "/") + "#" + r.name
+}
+
+func (r *Remote) unopened(request *Request) *atomic.Pointer[bool] {
+	if request.NoReasoning {
+		return &r.unopenedWithout
+	}
+	return &r.unopenedWithReasoning
 }
 
 // Window implements Model.
@@ -85,17 +118,20 @@ func (*Remote) Count(_ Context, texts ...string) (int, error) {
 func (*Remote) Prepare(c chat.Conversation) (Context, error) {
 	const markupBytes = 16
 	bytes := 0
-	for _, t := range c.Tools {
+	for _, t := range c.KnownTools() {
 		bytes += len(t.Name) + len(t.Description) + len(plain.Spaced(t.Parameters))
 	}
 	for _, m := range c.Messages() {
-		bytes += markupBytes + len(m.Text)
+		bytes += markupBytes + len(m.Text) + len(m.Echo.Message)
 		for i := 0; i < len(m.Calls) && m.Role != "tool"; i++ {
 			bytes += markupBytes + len(m.Calls[i].Arguments)
 		}
 	}
 	return Context{Conversation: c, Tokens: bytes / bytesPerToken}, nil
 }
+
+// ExampleCall implements Model.
+func (*Remote) ExampleCall() string { return "" }
 
 // Tune implements Model.
 func (r *Remote) Tune(tuning sched.Tuning) {
@@ -109,13 +145,18 @@ func (r *Remote) Describe(line func(key string, values ...any)) {
 	line("model_server", r.base.Host+strings.TrimSuffix(r.base.Path, "/"))
 	line("window_tokens", r.Window(0))
 	line("requests", r.requests.Load(), r.MaxRequests)
+	if names := namesOf(r.adaptations.get()); names != nil {
+		line("adapted", strings.Join(names, "; "))
+	}
 }
 
-// Try asks the server for one token.
+// Try asks the server for a few tokens.
 func (r *Remote) Try(ctx context.Context) error {
 	r.Tune(sched.Tuning{Quantum: time.Second, Patience: time.Minute})
 	c, _ := r.Prepare(chat.Conversation{Prompt: "Hello"})
-	_, err := r.NewSeat(0).Think(ctx, Request{Context: c, MaxTokens: 1, Reasoning: func(string) {}, Text: func(string) {}, Spend: func(int) error { return nil }})
+	ignore := func(string) {}
+	request := Request{Context: c, MaxTokens: 16, Reasoning: ignore, Text: ignore, Spend: func(int) error { return nil }}
+	_, err := r.NewSeat(0).Think(ctx, request)
 	return err
 }
 
@@ -162,10 +203,8 @@ func (s *remoteSeat) Think(ctx context.Context, request Request) (Result, error)
 		s.used.Add(int64(c.result.EngineTime))
 	}
 	leave()
-	for err == nil && len(c.unread) > 0 {
-		if err = s.pause.Wait(ctx); err == nil {
-			err = s.pause.unless(c.takeUnread)
-		}
+	if err == nil {
+		err = c.catchUp(ctx)
 	}
 	return c.conclude(err)
 }

@@ -214,6 +214,7 @@ func (s *Scheduler) place(b *batch, j *job) bool {
 	e := entry{job: j, Span: engine.Span{Seq: j.seq.id, Pos: pos, Tokens: j.Tokens[pos : pos+n : pos+n], Sampling: j.Sampling}}
 	if pos+n == len(j.Tokens) {
 		e.Outputs = 1
+		e.Written = j.written()
 	}
 	if j.answering() {
 		b.prefillBudget = b.quantum

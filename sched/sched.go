@@ -255,6 +255,14 @@ type job struct {
 func (j *job) answering() bool { return len(j.Tokens) > j.asked }
 func (j *job) decoding() bool  { return j.seq != nil && j.seq.length() == len(j.Tokens)-1 }
 
+// written returns the reply so far, if the sampler needs it.
+func (j *job) written() []engine.Token {
+	if j.Sampling.Penalties == (engine.Penalties{}) {
+		return nil
+	}
+	return slices.Clip(j.Tokens[j.asked:])
+}
+
 // answers returns those that the job drafts from, and adds its own to. An isolated client shares none.
 func (j *job) answers() *answers {
 	if j.cache != j.client.s.shared {

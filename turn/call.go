@@ -141,7 +141,7 @@ func (l *loop) prepareToRun(ctx context.Context, c *call) error {
 	if !c.isRecordedAsBegun() {
 		return nil
 	}
-	l.Record.add(effectBegun{Call: c.number, Fields: string(l.fieldsOf(c))})
+	l.Record.add(effectBegun{Call: c.number, Syscall: c.Syscall(), Fields: string(l.fieldsOf(c))})
 	return l.save()
 }
 

@@ -54,6 +54,7 @@ func (r *Record) Exchange(t store.Turn) Exchange {
 	if t.Failure != "" {
 		e.Answer = fmt.Sprintf(failedNote, plain.Head(t.Reason, shortBytes))
 	}
+	e.Echo = r.answerEcho
 	e.Steps = r.stepsInContext()
 	for i := range e.Steps {
 		e.Steps[i].Reasoning = ""
@@ -158,6 +159,9 @@ func (l *loop) conversation(tools []chat.Tool, history []Exchange, steps []chat.
 	}
 	if l.instructions != "" {
 		c.Instruct(l.instructions)
+	}
+	if fromServers := l.pass.Instructions(); fromServers != "" {
+		c.Instruct(fromServers)
 	}
 	if memory := spec.Context.InitialMemory; len(memory) > 0 {
 		c.Instruct("You know that:\n- " + strings.Join(memory, "\n- "))

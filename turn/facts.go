@@ -22,13 +22,15 @@ type knowledge struct {
 	approvals map[string]time.Time // when each was first asked for, by its id
 
 	calls, effects int
-	acted          bool           // Some call has run, so the next turn has to know of this one.
-	running        map[int]string // the audit fields of each call with effects that has begun, by its number
-	files          gate.Versions  // that it may write, as it saw them
+	acted          bool                // Some call has run, so the next turn has to know of this one.
+	running        map[int]effectBegun // by the calls' numbers
+	files          gate.Versions       // that it may write, as it saw them
 	cpuNS          int64
 
 	suggestion string
 	rejections int
+	troubles   []string
+	answerEcho chat.Echo
 	evidence   Evidence
 	totals
 }
@@ -59,7 +61,7 @@ var factReaders = readersOf(
 	reader[reminded], reader[readUntrusted], reader[paid], reader[thought], reader[stepWritten],
 	reader[callMade], reader[approvalAsked], reader[effectBegun], reader[effectEnded], reader[result], reader[halted], reader[lastStep],
 	reader[filesSeen], reader[cpuUsed], reader[outage], reader[rejected], reader[Setback],
-	reader[stepsCut], reader[stepsDropped],
+	reader[stepsCut], reader[stepsDropped], reader[trouble], reader[answerEchoed],
 )
 
 type factReader = func(line string) (fact, error)
@@ -163,17 +165,18 @@ const checkCall = 0
 
 // effectBegun is on disk before a call with effects runs. Without its effectEnded, the call may or may not have happened.
 type effectBegun struct {
-	Call   int    `json:"call"`
-	Fields string `json:"fields"`
+	Call    int    `json:"call"`
+	Syscall string `json:"syscall,omitempty"` // as the audit names it
+	Fields  string `json:"fields"`
 }
 
 func (effectBegun) kind() string { return "effect_begun" }
 
 func (f effectBegun) apply(k *knowledge) {
 	if k.running == nil {
-		k.running = map[int]string{}
+		k.running = map[int]effectBegun{}
 	}
-	k.running[f.Call] = f.Fields
+	k.running[f.Call] = f
 	if f.Call != checkCall {
 		k.effects++
 		k.acted = true
@@ -275,6 +278,21 @@ type outage struct{}
 
 func (outage) kind() string       { return "outage" }
 func (outage) apply(k *knowledge) { k.evidence.Outage = true }
+
+// trouble says why some granted tools are missing.
+type trouble struct {
+	Text string `json:"text"`
+}
+
+func (trouble) kind() string         { return "trouble" }
+func (f trouble) details() []any     { return []any{"text", f.Text} }
+func (f trouble) apply(k *knowledge) { k.troubles = append(k.troubles, f.Text) }
+
+// answerEchoed is what a server wants back with the answer.
+type answerEchoed struct{ chat.Echo }
+
+func (answerEchoed) kind() string         { return "answer_echo" }
+func (f answerEchoed) apply(k *knowledge) { k.answerEcho = f.Echo }
 
 // rejected says how many answers the check has failed.
 type rejected struct {

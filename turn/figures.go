@@ -2,10 +2,12 @@ package turn
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/model"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // totals are what a turn's thinks add up to.
@@ -13,6 +15,7 @@ type totals struct {
 	thinks                      int
 	contextTokens, cachedTokens int  // of the last think
 	complete                    bool // The model itself ended the last reply.
+	repeats                     bool // It was ended for repeating itself.
 	outputTokens                int
 	engineTime                  time.Duration
 	firstToken                  *time.Duration
@@ -26,6 +29,7 @@ type thought struct {
 	EngineTime    time.Duration  `json:"engine_ns"`
 	FirstToken    *time.Duration `json:"first_token_ns,omitempty"` // since the turn began
 	Complete      bool           `json:"complete"`
+	Repeats       bool           `json:"repeats,omitempty"`
 }
 
 func thoughtOf(r model.Result, began time.Time) thought {
@@ -35,6 +39,7 @@ func thoughtOf(r model.Result, began time.Time) thought {
 		OutputTokens:  r.Written,
 		EngineTime:    r.EngineTime,
 		Complete:      r.Ended,
+		Repeats:       r.Repeats,
 	}
 	if !r.FirstToken.IsZero() {
 		f.FirstToken = new(r.FirstToken.Sub(began))
@@ -49,6 +54,7 @@ func (f thought) apply(k *knowledge) {
 	k.contextTokens = f.ContextTokens
 	k.cachedTokens = f.CachedTokens
 	k.complete = f.Complete
+	k.repeats = f.Repeats
 	k.outputTokens += f.OutputTokens
 	k.engineTime += f.EngineTime
 	if k.firstToken == nil {
@@ -56,10 +62,22 @@ func (f thought) apply(k *knowledge) {
 	}
 }
 
+// warning returns what its owner should know of a turn, even if that has not failed.
+func (k *knowledge) warning() string {
+	warnings := slices.Clip(k.troubles)
+	if k.repeats {
+		warnings = append(warnings, repeatedItself)
+	}
+	return strings.Join(warnings, "; ")
+}
+
 // figures returns the "key value" lines of an ended turn's status.
 func (l *loop) figures() string {
 	r := l.Record
 	var text strings.Builder
+	if warning := r.warning(); warning != "" {
+		fmt.Fprintln(&text, "warning", plain.Line(warning))
+	}
 	fmt.Fprintln(&text, "context_tokens", r.contextTokens)
 	fmt.Fprintln(&text, "cached_tokens", r.cachedTokens)
 	fmt.Fprintln(&text, "output_tokens", r.outputTokens)

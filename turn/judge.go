@@ -2,7 +2,6 @@ package turn
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -13,6 +12,8 @@ import (
 
 // mostObjections is how many replies in a row are sent back before the turn fails.
 const mostObjections = 2
+
+const repeatedItself = "the model only repeated itself, so its reply was ended; ask in other words, or set presence_penalty"
 
 // A verdict is what a reply turns out to be: calls, something to send back, or else an answer.
 type verdict struct {
@@ -59,6 +60,9 @@ func (l *loop) judge(context.Context) (state, error) {
 
 // answer is the last state.
 func (l *loop) answer(context.Context) (state, error) {
+	if l.reply.Echo.Server != "" {
+		l.Record.add(answerEchoed{l.reply.Echo})
+	}
 	if l.reply.stream == nil {
 		l.Output(l.reply.text)
 	}
@@ -70,7 +74,8 @@ func (l *loop) addStep(s chat.Step) error {
 	if err := l.awaitSaves(); err != nil {
 		return err
 	}
-	s.Reasoning = strings.TrimSpace(l.reply.reasoning.String())
+	s.Reasoning = l.reply.Reasoning
+	s.Echo = l.reply.Echo
 	l.Record.add(stepWritten{s})
 	l.saveSoon()
 	return nil
@@ -82,14 +87,16 @@ func (l *loop) verdictOn(r *reply) (verdict, error) {
 		return v, nil
 	}
 	answer, misfit := l.fitSchema(r.Remark)
-	unreadable := false
-	if r.tools != nil && (l.schema == nil || misfit != nil) {
-		v.calls, unreadable = chat.StrayCalls(r.Remark, r.tools)
+	unreadable := r.Unreadable
+	if r.tools != nil && !unreadable && (l.schema == nil || misfit != nil) {
+		v.calls, unreadable = chat.StrayCalls(r.Remark, r.tools, l.Descriptor.Spec.Context.SystemPrompt+l.Prompt)
 	}
 	switch {
 	case v.calls != nil:
 		v.remark = "" // The conversation shows the calls as they should have been written.
-	case strings.TrimSpace(answer) == "":
+	case r.Repeats && (unreadable || misfit != nil || strings.TrimSpace(answer) == ""):
+		return v, fault.New(fault.Failed, "%s", repeatedItself)
+	case strings.TrimSpace(answer) == "" && !unreadable:
 		return v, fault.New(fault.Failed,
 			"the model gave no answer in %d tokens; ask again in other words, or raise max_tokens", r.Written)
 	case unreadable && !r.Ended:
@@ -98,6 +105,9 @@ func (l *loop) verdictOn(r *reply) (verdict, error) {
 	case unreadable:
 		v.objection = "That call was not run, since it is not in the form that you were given. " +
 			"Write it in that form, with any quote or backslash in a text escaped, or answer without it."
+		if example := l.model.ExampleCall(); example != "" {
+			v.objection += " The form is:\n" + example
+		}
 		v.failure = "the model writes calls in a form that can't be read; see trace, and try another model"
 	case l.owesCalls():
 		v.objection = "Use a tool before you answer."
@@ -133,9 +143,5 @@ func (l *loop) fitSchema(text string) (string, error) {
 		return text, nil
 	}
 	text = codeFence.ReplaceAllString(strings.TrimSpace(text), "$1")
-	var value any
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		return text, fmt.Errorf("it is not JSON (%w)", err)
-	}
-	return text, l.schema.Validate(value)
+	return text, l.schema.Validate([]byte(text))
 }

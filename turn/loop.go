@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dshfs/dshfs/audit"
@@ -12,6 +11,7 @@ import (
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/model"
+	"github.com/dshfs/dshfs/schema"
 	"github.com/dshfs/dshfs/store"
 )
 
@@ -69,7 +69,7 @@ type loop struct {
 	hasHistory   bool
 	history      []Exchange // as far as the context has room for it
 	limits       gate.ThinkLimits
-	schema       *jsonschema.Resolved
+	schema       *schema.Schema
 	approval     audit.Fields // for the first think's record
 	model        model.Model
 	releaseModel func()

@@ -9,17 +9,18 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/dshfs/dshfs/engine/chat"
+	"github.com/dshfs/dshfs/schema"
 	"github.com/dshfs/dshfs/store"
 )
 
 const reflectionTokens = 256
 
 // ruleSchema is for an agent whose system prompt has it answer in JSON.
-var ruleSchema = &jsonschema.Schema{
+var ruleSchema = schema.Of(&jsonschema.Schema{
 	Type:       "object",
 	Properties: map[string]*jsonschema.Schema{"rule": {Type: "string"}},
 	Required:   []string{"rule"},
-}
+})
 
 // A reflection is one think about an ended turn. It makes no call.
 type reflection struct {

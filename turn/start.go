@@ -8,10 +8,10 @@ import (
 
 	"github.com/dshfs/dshfs/adblob"
 	"github.com/dshfs/dshfs/audit"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate"
 	"github.com/dshfs/dshfs/model"
+	"github.com/dshfs/dshfs/schema"
 )
 
 const reasonInterrupted = "INTERRUPTED"
@@ -64,10 +64,11 @@ func (l *loop) takeUpHistory() error {
 func (l *loop) interrupt() error {
 	var err error
 	for _, number := range slices.Sorted(maps.Keys(l.Record.running)) {
+		begun := l.Record.running[number]
 		name, syscall := l.nameOfCall(number)
 		err = fault.Because(reasonInterrupted, fault.Failed,
 			"the daemon stopped during a call of %s, which is not repeated; check what it did (it is in trace), and ask again", name)
-		l.Record.addAudited(l.Caller.Audit(syscall, err, audit.Fields(l.Record.running[number]), 0))
+		l.Record.addAudited(l.Caller.Audit(cmp.Or(begun.Syscall, syscall), err, audit.Fields(begun.Fields), 0))
 		if number != checkCall {
 			l.Record.add(result{Step: len(l.Record.steps), Call: number, Syscall: name, Status: string(fault.Failed), Text: interruptedResult})
 		}
@@ -130,7 +131,7 @@ func (l *loop) checkDescriptor() error {
 	if err != nil || d.Spec.OutputSchema == nil {
 		return err
 	}
-	l.schema, err = grammar.ReadSchema(d.Spec.OutputSchema)
+	l.schema, err = schema.Read(d.Spec.OutputSchema)
 	return err
 }
 

@@ -19,11 +19,11 @@ type reply struct {
 	tools []chat.Tool
 	text  string // the answer, once it has been judged to be one
 
-	record    *Record
-	stream    func(string) // nil if the answer is shown only once it is accepted
-	begun     bool
-	reasoning strings.Builder
-	traced    int // bytes of the reasoning
+	record  *Record
+	stream  func(string) // nil if the answer is shown only once it is accepted
+	begun   bool
+	thought strings.Builder
+	traced  int // bytes of the reasoning
 }
 
 // think is the state in which the model writes a reply.
@@ -51,9 +51,19 @@ func (l *loop) beginThink() *think.Think {
 }
 
 func (l *loop) newReply(ctx context.Context) *reply {
-	r := &reply{think: l.beginThink(), tools: l.pass.Tools(ctx), record: l.Record}
+	return &reply{think: l.beginThink(), tools: l.tools(ctx), record: l.Record}
+}
+
+// tools returns those that the model may call, and records why any are missing.
+func (l *loop) tools(ctx context.Context) []chat.Tool {
+	tools := l.pass.Tools(ctx, l.window)
 	l.noteUntrusted(l.pass.Outside())
-	return r
+	for _, text := range l.pass.Troubles() {
+		if ctx.Err() == nil && !slices.Contains(l.Record.troubles, text) {
+			l.Record.add(trouble{text}, outage{})
+		}
+	}
+	return tools
 }
 
 func (l *loop) endThink(r *reply, err error) {
@@ -68,10 +78,7 @@ func (l *loop) endThink(r *reply, err error) {
 
 // demand returns what the next reply has to be.
 func (l *loop) demand(tools []chat.Tool) chat.Demand {
-	d := chat.Demand{Unconstrained: l.Descriptor.Spec.Sampling.Unconstrained}
-	if l.schema != nil {
-		d.Schema = l.schema.Schema()
-	}
+	d := chat.Demand{Schema: l.schema, Unconstrained: l.Descriptor.Spec.Sampling.Unconstrained}
 	if tools == nil || l.retrying || l.atLastStep() {
 		return d
 	}
@@ -173,14 +180,14 @@ func (r *reply) addText(text string) {
 // addReasoning traces reasoning by the line, since by the token most of the trace would be times.
 func (r *reply) addReasoning(text string) {
 	const longLine = 200
-	r.reasoning.WriteString(text)
-	if strings.Contains(text, "\n") || r.reasoning.Len()-r.traced >= longLine {
+	r.thought.WriteString(text)
+	if strings.Contains(text, "\n") || r.thought.Len()-r.traced >= longLine {
 		r.traceReasoning()
 	}
 }
 
 func (r *reply) traceReasoning() {
-	text := r.reasoning.String()[r.traced:]
+	text := r.thought.String()[r.traced:]
 	if strings.TrimSpace(text) == "" {
 		return
 	}
@@ -190,6 +197,12 @@ func (r *reply) traceReasoning() {
 
 func (r *reply) close() {
 	r.traceReasoning()
+	for _, change := range r.Adapted {
+		r.record.note("adapted", "change", change)
+	}
+	if r.Repeats {
+		r.record.note("repeating", "tokens", r.Written)
+	}
 	if r.ReasoningCutAt > 0 {
 		r.record.note("reasoning_cut", "allowance", r.ReasoningCutAt)
 	}

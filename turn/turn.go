@@ -86,6 +86,7 @@ type Ending struct {
 	Stopped bool
 
 	Complete bool // The model ended its answer, and didn't run out of room.
+	Warning  string
 	Figures  string
 	Outcome  store.Outcome
 
@@ -116,6 +117,7 @@ func (l *loop) ending(err error) Ending {
 	return Ending{
 		Err:      err,
 		Complete: l.Record.complete,
+		Warning:  l.Record.warning(),
 		Figures:  l.figures(),
 		Outcome:  l.outcome(err),
 		Joins:    matters && l.hasHistory && l.Descriptor.KeepsHistory(),

@@ -59,18 +59,19 @@ func (f *fitting) measure() { f.context = f.prepare(f.history, f.Record.stepsInC
 func (f *fitting) fits() bool { return f.context.Tokens <= f.limit || f.err != nil }
 
 func (f *fitting) cutHistory() {
-	before := f.cutCalls
 	f.history = slices.Clone(f.history)
 	for i := range f.history {
 		steps := slices.Clone(f.history[i].Steps)
 		for s := range steps {
 			var changed int
 			steps[s], changed = cutStep(steps[s], shortBytes)
+			steps[s].Echo.Message = nil // Servers need that only within a turn.
 			f.cutCalls += changed
 		}
 		f.history[i].Steps = steps
+		f.history[i].Echo = chat.Echo{}
 	}
-	if f.cutCalls > before {
+	if len(f.history) > 0 {
 		f.measure()
 	}
 }

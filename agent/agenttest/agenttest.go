@@ -73,7 +73,7 @@ func (s *System) Start() {
 		model.Default: {Load: loadModel},
 		"other":       {Load: loadModel, Idle: OtherIdle},
 	})
-	s.Gate = gate.New(s.Config, []string{s.State}, nil)
+	s.Gate = gate.New(s.Config, s.State, []string{s.State}, nil)
 	loadEmbedder := func(context.Context) (learn.Embedder, error) { return letters{}, nil }
 	s.learning, err = learn.Open(s.State, s.Config.Learning, s.Store, s.Gate, loadEmbedder)
 	s.Must(err)

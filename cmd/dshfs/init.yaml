@@ -5,7 +5,7 @@ spec:
   # The agent can do these things and no others.
   capabilities:
     - syscall: sys_llm_think
-      limits: {max_tokens: 512} # of one reply
+      limits: {max_tokens: 2048} # of one reply, with its reasoning
     # - {syscall: sys_http_get, hosts: [go.dev, "*.wikipedia.org"]}
     # - {syscall: sys_file_read, paths: [/srv/notes]}
     # - {syscall: sys_file_list, paths: [/srv/notes]}
@@ -14,6 +14,8 @@ spec:
     # Commands run in a sandbox, without a shell. "*" is one argument, and "**" the rest.
     # - {syscall: sys_exec, commands: [[git, log, "**"]], paths: [/srv/repo], read_only: true}
     # - {syscall: sys_agent_ask, agents: [helper]}
+    # All tools of a server among the configuration's mcpServers.
+    # - {syscall: sys_mcp_call, server: git}
 
   context:
     system_prompt: >-
@@ -23,6 +25,7 @@ spec:
 
   sampling:
     temperature: 0.2
+    reasoning_tokens: 256 # of a local model; 0 turns reasoning off
 
   # The answer is then JSON of this schema, or the turn fails.
   # output_schema: {type: object, properties: {summary: {type: string}}, required: [summary]}

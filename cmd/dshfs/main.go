@@ -37,6 +37,7 @@ type commands struct {
 	Serve  serveCommand  `cmd:"" help:"Serve the tree over 9P alone, in front, until a signal."`
 	Attach attachCommand `cmd:"" help:"Mount another host's tree at DIR, until umount DIR."`
 	Token  tokenCommand  `cmd:"" help:"Manage who may come in over TCP."`
+	Login  loginCommand  `cmd:"" help:"Log in to a hosted MCP server, in a browser."`
 	Backup backupCommand `cmd:"" help:"Copy the state folder, also while a daemon is using it."`
 	Setup  setupCommand  `cmd:"" help:"Get the engine, llama.cpp, and print its folder."`
 	Pull   pullCommand   `cmd:"" help:"Get a model from Hugging Face, and print its file."`

@@ -18,6 +18,7 @@ import (
 	"github.com/dshfs/dshfs/fs"
 	"github.com/dshfs/dshfs/fs/ninep"
 	"github.com/dshfs/dshfs/fs/ninep/token"
+	"github.com/dshfs/dshfs/plain"
 	"github.com/dshfs/dshfs/sched"
 	"github.com/dshfs/dshfs/store"
 )
@@ -37,6 +38,10 @@ func defaultState() string {
 type basicFlags struct {
 	Model string `env:"DSHFS_MODEL" placeholder:"REF" help:"A GGUF file, hf:OWNER/REPO[:QUANT], http(s)://HOST/v1#MODEL or a name from the configuration; the default is ${model}."`
 	stateFlag
+	configFlag
+}
+
+type configFlag struct {
 	Config string `type:"path" placeholder:"FILE" help:"Secrets, MCP servers, models and users; the default is ~/.config/dshfs/config.yaml, if it exists."`
 }
 
@@ -74,6 +79,9 @@ func (f *daemonFlags) config(ctx context.Context) (c daemon.Config, err error) {
 	}
 	if c.File, err = config.Load(f.Config); err != nil {
 		return c, err
+	}
+	for _, warning := range c.File.Warnings() {
+		fmt.Fprintln(os.Stderr, "dshfs:", plain.Line(warning))
 	}
 	if f.Config != "" {
 		c.OwnPaths = append(c.OwnPaths, f.Config)

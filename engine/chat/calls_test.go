@@ -11,6 +11,7 @@ import (
 
 	"github.com/dshfs/dshfs/engine"
 	"github.com/dshfs/dshfs/plain"
+	"github.com/dshfs/dshfs/schema"
 )
 
 // withCalls returns a template that writes each call c in one way.
@@ -34,7 +35,7 @@ func testTools() []Tool {
 		"text": {Type: "string"}, "n": {Type: "integer"}, "tags": {Type: "array", Items: &jsonschema.Schema{Type: "string"}},
 	}}
 	nothing := &jsonschema.Schema{Type: "object"}
-	return []Tool{{Name: "sys_note", Parameters: note}, {Name: "sys_now", Parameters: nothing}}
+	return []Tool{{Name: "sys_note", Parameters: schema.Of(note)}, {Name: "sys_now", Parameters: schema.Of(nothing)}}
 }
 
 // write has a model that wants to write a text reply, and returns the reply's text and how many tokens were sampled.
@@ -70,15 +71,15 @@ func TestEachFamilysCallsAreLearnedWrittenAndRead(t *testing.T) {
 	for name, template := range families {
 		t.Run(name, func(t *testing.T) {
 			f, tools, most := format(t, template), testTools(), map[bool]int{true: 1, false: 3}[name == "bare"]
-			if f.syntax.native != (name != "none") {
+			if f.writesCalls != (name != "none") {
 				t.Fatalf("learned %+v", f.syntax)
 			}
 			rapid.Check(t, func(r *rapid.T) {
 				calls, c := rapid.SliceOfN(call, 1, most).Draw(r, "calls"), Conversation{Tools: tools, Prompt: "p"}
 				before, _ := f.text(t, c)
-				wanted := "Well. " + f.syntax.write(calls)
+				wanted := "Well. " + f.syntax.write(calls, asItIs)
 				written, sampled := write(r, f, c, Demand{MostCalls: 3}, wanted)
-				remark, parsed := f.Calls(written, tools)
+				remark, parsed := f.syntax.parse(written, tools)
 				if written != wanted || remark != "Well. " || !slices.Equal(parsed, calls) || name == "JSON" && sampled > len(wanted)-5 {
 					r.Fatalf("wanted %q, wrote %q with %d samples, and read %q", wanted, written, sampled, parsed)
 				}
@@ -94,7 +95,7 @@ func TestEachFamilysCallsAreLearnedWrittenAndRead(t *testing.T) {
 func TestDemands(t *testing.T) {
 	f, c := format(t, families["JSON"]), Conversation{Tools: testTools(), Prompt: "p"}
 	const now = `<call>{"name": "sys_now", "arguments": {}}</call>`
-	number := &jsonschema.Schema{Type: "integer"}
+	number := schema.Of(&jsonschema.Schema{Type: "integer"})
 	for _, test := range []struct {
 		Demand
 		wanted, written string
@@ -110,7 +111,7 @@ func TestDemands(t *testing.T) {
 		{Demand{Schema: number, MostCalls: 1}, now, now},
 		{Demand{Schema: number, MostCalls: 1}, "1x", "1 VETOED"},
 		{Demand{Schema: number, MustCall: true, Unconstrained: true}, "1x", "1x"},
-		{Demand{Schema: &jsonschema.Schema{Const: new(any("yes"))}}, "", `"yes"`},
+		{Demand{Schema: schema.Of(&jsonschema.Schema{Const: new(any("yes"))})}, "", `"yes"`},
 	} {
 		if written, _ := write(t, f, c, test.Demand, test.wanted); written != test.written {
 			t.Errorf("%+v: wrote %q", test, written)
@@ -123,8 +124,8 @@ func TestATextThatIsWronglyEscapedIsNeverCutOrAltered(t *testing.T) {
 	for text, arguments := range map[string]string{`print("hi")`: "", `say " so`: "", `\d+`: "", "a\n\tb": `{"text": "a\n\tb"}`, `\u00e9\/`: `{"text": "\u00e9\/"}`} {
 		wanted := `<call>{"name": "sys_note", "arguments": {"text": "` + text + `"}}</call>`
 		written, _ := write(t, f, c, Demand{MostCalls: 1}, wanted)
-		_, calls := f.Calls(written, c.Tools)
-		_, unreadable := StrayCalls(written, c.Tools)
+		_, calls := f.syntax.parse(written, c.Tools)
+		_, unreadable := StrayCalls(written, c.Tools, "")
 		if !strings.HasPrefix(written, wanted) || arguments == "" && (calls != nil || !unreadable) || arguments != "" && calls[0].Arguments != arguments {
 			t.Errorf("%s: wrote %s, and read %q", text, written, calls)
 		}
@@ -150,7 +151,7 @@ func TestAnAnswerKeepsItsOwnSpaces(t *testing.T) {
 func TestWordsInPlaceOfASchemaLeadToTheAnswerAndNotToACall(t *testing.T) {
 	f := format(t, families["JSON"])
 	context, _ := f.Encode(Conversation{Tools: testTools(), Prompt: "p"})
-	if allowed := f.NewReply(context, Demand{Schema: &jsonschema.Schema{Type: "object"}, MostCalls: 1}).Veto('T'); !allowed.Has('{') || allowed.Has('<') {
+	if allowed := f.NewReply(context, Demand{Schema: schema.Of(&jsonschema.Schema{Type: "object"}), MostCalls: 1}).Veto('T'); !allowed.Has('{') || allowed.Has('<') {
 		t.Error("it may still call, or may not answer")
 	}
 }
@@ -170,14 +171,11 @@ func TestCallsAndResultsAreNeverMarkup(t *testing.T) {
 }
 
 func FuzzCalls(f *testing.F) {
-	var syntaxes []syntax
-	for _, template := range families {
-		s := format(f, template).syntax
-		syntaxes = append(syntaxes, s)
-		f.Add(s.write([]Call{{Name: "sys_note", Arguments: `{"text": "a", "n": 1}`}}))
+	for _, s := range syntaxes {
+		f.Add(s.write([]Call{{Name: "sys_note", Arguments: `{"text": "a", "n": 1, "tags": ["b", {"c": null}]}`}}, asItIs))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		StrayCalls(text, testTools())
+		StrayCalls(text, testTools(), "")
 		for _, s := range syntaxes {
 			remark, calls := s.parse(text, testTools())
 			if !strings.HasPrefix(text, remark) || slices.ContainsFunc(calls, func(c Call) bool { return !json.Valid([]byte(c.Arguments)) }) {

@@ -7,6 +7,7 @@
 package chat
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,15 @@ type Format struct {
 	opening    []engine.Token // begins reasoning
 	closing    []engine.Token // ends it
 	syntax     syntax
-	lexicon    func() *grammar.Lexicon
+	callFormat string // the syntax's name
+
+	showsTools      bool   // The template lists tools, and tells how to call them.
+	writesCalls     bool   // It writes calls and results, so that they needn't be put into the text.
+	argumentsAsText bool   // It wants arguments as a string of JSON.
+	simpleSchemas   bool   // It would leave out some of what a schema says.
+	resultRole      string // is that of results that are put into the text
+
+	lexicon func() *grammar.Lexicon
 }
 
 // Context is an encoded conversation.
@@ -51,15 +60,59 @@ type Context struct {
 	tools  []Tool
 }
 
+// Options are for a model that dshfs would otherwise get wrong. Each may be empty.
+type Options struct {
+	Template   string // in place of the model's own
+	CallFormat string // one of CallFormats
+}
+
 // NewFormat returns an error if the model's template doesn't work.
-func NewFormat(v engine.Vocabulary, tokenizer Tokenizer) (*Format, error) {
-	f := &Format{vocabulary: v, control: map[engine.Token]bool{}, cache: tokenCache{tokenizer: tokenizer, recent: map[string][]engine.Token{}}}
+func NewFormat(v engine.Vocabulary, tokenizer Tokenizer, options Options) (*Format, error) {
+	v.Template = cmp.Or(options.Template, v.Template)
+	f := &Format{
+		vocabulary: v,
+		control:    map[engine.Token]bool{},
+		cache:      tokenCache{tokenizer: tokenizer, recent: map[string][]engine.Token{}},
+		reasoning:  tagsIn(v.Template),
+		resultRole: "user",
+	}
+	f.learnMarkup(v.Template)
+	if err := f.compile(); err != nil {
+		return nil, fmt.Errorf("the model's chat template doesn't work: %w; name another as its template in the configuration", err)
+	}
+	if err := f.chooseSyntax(options.CallFormat); err != nil {
+		return nil, err
+	}
+	f.foldSystem = f.foldSystem || f.losesSystemAfterCalls()
+	f.simpleSchemas = !f.showsWholeSchemas()
+	markup := f.syntax.all()
+	if f.isHarmony() {
+		markup += strings.Join(harmonyMarkup, "")
+	}
+	f.learnMarkup(v.Template + markup + f.writeResult("", true))
+	f.learnIndent()
+	f.lexicon = sync.OnceValue(func() *grammar.Lexicon { return grammar.NewLexicon(v, markup) })
+
+	var err error
+	f.opening, err = f.tokenize(f.reasoning.open)
+	if err != nil {
+		return nil, err
+	}
+	f.closing, err = f.tokenize(f.reasoning.forced)
+	return f, err
+}
+
+func (f *Format) isHarmony() bool { return f.reasoning == harmonyTags }
+
+// learnMarkup finds the tokens that text must not turn into: those that are never text, and those that are in use as markup.
+func (f *Format) learnMarkup(inUse string) {
+	v := f.vocabulary
 	var defused, split []string
 	for i, token := range slices.Concat(v.Control, v.Added) {
 		piece, isControl := v.Pieces[token], i < len(v.Control)
 		f.control[token] = isControl
 		_, first := utf8.DecodeRuneInString(piece)
-		if first < len(piece) && (isControl || strings.TrimSpace(piece) != "" && strings.Contains(v.Template, piece)) {
+		if first < len(piece) && (isControl || strings.TrimSpace(piece) != "" && strings.Contains(inUse, piece)) {
 			defused = append(defused, piece, piece[:first]+seam+piece[first:])
 		}
 		if first < len(piece) && isControl {
@@ -67,25 +120,18 @@ func NewFormat(v engine.Vocabulary, tokenizer Tokenizer) (*Format, error) {
 		}
 	}
 	f.defuser, f.splitter = strings.NewReplacer(defused...), strings.NewReplacer(split...)
+}
 
-	var err error
-	if f.template, err = jinja.Compile(v.Template); err == nil {
-		const probe = "a system prompt to look for"
-		text, _ := f.Render(Conversation{System: probe, Prompt: "hello"})
-		f.foldSystem = !strings.Contains(text, probe)
-		_, err = f.Render(Conversation{System: probe, Prompt: "hello"})
-	}
+func (f *Format) compile() (err error) {
+	f.template, err = jinja.Compile(f.vocabulary.Template)
 	if err != nil {
-		return nil, fmt.Errorf("the model's chat template doesn't work: %w", err)
+		return err
 	}
-	f.reasoning = tagsIn(v.Template)
-	f.learnSyntax()
-	f.learnIndent()
-	f.lexicon = sync.OnceValue(func() *grammar.Lexicon { return grammar.NewLexicon(v, f.syntax.all()) })
-	if f.opening, err = f.tokenize(f.reasoning.open); err == nil {
-		f.closing, err = f.tokenize(f.reasoning.forced)
-	}
-	return f, err
+	probe := Conversation{System: "a system prompt to look for", Prompt: "hello"}
+	text, _ := f.Render(probe)
+	f.foldSystem = !strings.Contains(text, probe.System)
+	_, err = f.Render(probe)
+	return err
 }
 
 // defuse repeats, since one piece of markup may overlap another.
@@ -126,13 +172,8 @@ func (f *Format) Encode(c Conversation) (Context, error) {
 	return context, err
 }
 
-// CallFormat says whose format of calls is in use: the "template"'s, or the "plain" one.
-func (f *Format) CallFormat() string {
-	if f.syntax.native {
-		return "template"
-	}
-	return "plain"
-}
+// CallFormat names the format of calls that is in use. It is "template" if that was read off the template.
+func (f *Format) CallFormat() string { return f.callFormat }
 
 // Count returns the tokens that some texts take. Those that a context has word for word are not tokenized again.
 func (f *Format) Count(c Context, texts []string) (int, error) {
@@ -166,7 +207,9 @@ func (f *Format) Branches(c Conversation, tokens []engine.Token, goesOn bool) (l
 	const unlike = "¶"
 	others := []Conversation{{System: c.System, Tools: c.Tools, Prompt: unlike, Date: c.Date, NoReasoning: c.NoReasoning}}
 	if goesOn {
-		c.History, c.Prompt, c.Steps = append(slices.Clip(c.History), Exchange{c.Prompt, unlike, c.Steps}), unlike, nil
+		c.History = append(slices.Clip(c.History), Exchange{Prompt: c.Prompt, Answer: unlike, Steps: c.Steps})
+		c.Prompt = unlike
+		c.Steps = nil
 		others = append(others, c)
 	}
 	for _, other := range others {

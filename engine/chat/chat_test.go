@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -52,7 +53,7 @@ func format(t testing.TB, template string) *Format {
 		v.Pieces = append(v.Pieces, string([]byte{byte(b)}))
 	}
 	v.Pieces = append(v.Pieces, markup...)
-	f, err := NewFormat(v, &byteTokenizer{})
+	f, err := NewFormat(v, &byteTokenizer{}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -165,6 +166,43 @@ func TestReplies(t *testing.T) {
 		}
 		if r.Close(); reasoning != c.reasoning || answer != c.answer || forced != c.forced {
 			t.Errorf("%s: reasoning %q, answer %q, forced %q", c.name, reasoning, answer, forced)
+		}
+	}
+}
+
+func TestAnAnswerEndsBeforeAStopHoweverItIsCut(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		stops := rapid.SliceOfN(rapid.StringMatching("[ab]{2}[abé]?"), 1, 1).Draw(t, "stops")
+		pieces := rapid.SliceOf(rapid.StringMatching("[abé]{1,3}")).Draw(t, "pieces")
+		r, answer := NewTextReply(false), ""
+		r.Stops, r.Answer = stops, func(text string) { answer += text }
+		for _, piece := range pieces {
+			r.Write(piece)
+		}
+		want, _, stopped := strings.Cut(strings.Join(pieces, ""), stops[0])
+		if r.Close(); answer != want || r.Ended != stopped {
+			t.Fatalf("got %q, want %q", answer, want)
+		}
+	})
+}
+
+func TestOnlyALongRunOfRepeatsEndsAReply(t *testing.T) {
+	for name, c := range map[string]struct {
+		piece   func(i int) string
+		repeats bool
+	}{
+		"a word":      {func(int) string { return "again and " }, true},
+		"a paragraph": {func(i int) string { return fmt.Sprint(" word", i%70) }, true},
+		"a table":     {func(i int) string { return fmt.Sprint("| 0 | 0 | ", i, " |\n") }, false},
+		"a short run": {func(i int) string { return fmt.Sprint(" ", max(i, 200)) }, false},
+	} {
+		r := NewTextReply(false)
+		r.Answer = func(string) {}
+		for i := 0; i < 400 && !r.Repeats(); i++ {
+			r.Write(c.piece(i))
+		}
+		if r.Repeats() != c.repeats {
+			t.Errorf("%s: got %v", name, !c.repeats)
 		}
 	}
 }

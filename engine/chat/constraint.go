@@ -9,7 +9,7 @@ import (
 	"github.com/dshfs/dshfs/engine/grammar"
 )
 
-// A constraint holds what follows a reply's reasoning to a grammar.
+// A constraint holds a part of a reply to a grammar.
 type constraint struct {
 	lexicon *grammar.Lexicon
 	grammar *grammar.Grammar
@@ -17,6 +17,7 @@ type constraint struct {
 	answer  *grammar.Rule // alone, until the reply has begun
 }
 
+// constrain returns the constraint of what follows a reply's reasoning.
 func (f *Format) constrain(tools []Tool, d Demand) constraint {
 	if len(tools) == 0 && d.Schema == nil {
 		return constraint{}
@@ -27,19 +28,18 @@ func (f *Format) constrain(tools []Tool, d Demand) constraint {
 	g := grammar.New()
 	var answer, calls *grammar.Rule
 	remark := g.Text("")
-	if d.Schema != nil {
-		answer = g.JSON(d.Schema)
-	} else if !d.MustCall {
-		answer = g.Without(f.syntax.trigger(tools))
-		if remark = answer; d.MostCalls == 0 { // a model that had begun a call would find another spelling for it
-			answer = g.Seq(g.AnyByteBut("<"), answer)
-		}
+	switch {
+	case d.MustCall:
+	case d.Schema != nil:
+		answer = g.JSON(d.Schema.Tree)
+	case d.MostCalls == 0: // A model that had begun a call would find another spelling for it.
+		answer = g.Seq(g.AnyByteBut("<"), g.Without(f.syntax.triggers(tools)...))
+	default:
+		answer = g.Without(f.syntax.triggers(tools)...)
+		remark = answer
 	}
 	if len(tools) > 0 && d.MostCalls > 0 {
 		calls = f.syntax.rule(g, tools, d.MostCalls)
-	}
-	if d.MustCall {
-		answer = nil
 	}
 	return constraint{f.lexicon(), g, g.Or(answer, g.Seq(remark, calls)), answer}
 }
@@ -52,32 +52,45 @@ func (c *constraint) afterReasoning() {
 }
 
 func (c *constraint) follow(text string) {
-	if c.state = c.grammar.After(c.state, text); strings.TrimSpace(text) != "" {
+	c.state = c.grammar.After(c.state, text)
+	if strings.TrimSpace(text) != "" {
 		c.answer = nil
 	}
 }
 
+// inForce returns the constraint on the next token, or nil.
+func (r *Reply) inForce() *constraint {
+	switch {
+	case r.phase == answering && r.constraint.state != nil:
+		return &r.constraint
+	case r.phase == heading && r.header.state != nil:
+		return &r.header
+	}
+	return nil
+}
+
 // Veto returns nil if a sampled token fits the grammar, and otherwise those that do.
 func (r *Reply) Veto(token engine.Token) engine.Mask {
-	f, c := r.format, &r.constraint
+	f, c := r.format, r.inForce()
+	piece := f.piece(token)
 	switch {
-	case c.state == nil || r.phase != answering:
+	case c == nil:
 		return nil
-	case slices.Contains(f.vocabulary.Ends, token):
+	case slices.Contains(f.vocabulary.Ends, token), f.isHarmony() && piece == harmonyEnd:
 		if c.state.MayEnd() {
 			return nil
 		}
-	case c.lexicon.Has(f.piece(token)) && c.grammar.After(c.state, f.piece(token)) != nil:
+	case c.lexicon.Has(piece) && c.grammar.After(c.state, piece) != nil:
 		return nil
 	}
 	// A token that ends a value and then goes astray still ends it. The next best pick might go on with the value.
-	if quote := strings.Index(f.piece(token), `"`); quote >= 0 {
-		if mask := c.lexicon.Beginning(c.grammar, c.state, f.piece(token), quote+1); mask != nil {
+	if quote := strings.Index(piece, `"`); quote >= 0 {
+		if mask := c.lexicon.Beginning(c.grammar, c.state, piece, quote+1); mask != nil {
 			return mask
 		}
 	}
-	if c.answer != nil && strings.ContainsFunc(f.piece(token), unicode.IsLetter) && !f.control[token] {
-		c.state = c.answer // a model that begins in words wants to answer, though a call may be its next best pick
+	if c.answer != nil && strings.ContainsFunc(piece, unicode.IsLetter) && !f.control[token] {
+		c.state = c.answer // A model that begins in words wants to answer, though a call may be its next best pick.
 	}
 	return c.lexicon.Allowed(c.grammar, c.state)
 }
@@ -85,11 +98,11 @@ func (r *Reply) Veto(token engine.Token) engine.Mask {
 // force adds the tokens that the grammar leaves no choice of, so that they go to the
 // engine as one batch. If they end the reply, the engine needs none of them.
 func (r *Reply) force(next []engine.Token) []engine.Token {
-	c := &r.constraint
-	if c.state == nil || r.phase != answering {
+	c := r.inForce()
+	if c == nil {
 		return next
 	}
-	if rest := c.grammar.Forced(c.state); c.grammar.After(c.state, rest).Done() {
+	if rest := c.grammar.Forced(c.state); r.phase == answering && c.grammar.After(c.state, rest).Done() {
 		r.Write(rest)
 		r.Ended = true
 		return nil
@@ -103,21 +116,16 @@ func (r *Reply) force(next []engine.Token) []engine.Token {
 
 // Begin returns the tokens that the reply starts with, before any is sampled. It may be the whole reply.
 func (r *Reply) Begin() []engine.Token {
+	if r.format.isHarmony() {
+		r.beginHeader("")
+	}
 	if state := r.constraint.state; r.phase != opening || state == nil || state.MayEnd() {
 		return r.force(nil)
 	}
-	if r.Allowance > 0 { // a grammar can't wait to see whether reasoning comes
+	if r.Allowance > 0 { // A grammar can't wait to see whether reasoning comes.
 		r.phase = reasoning
 		return r.format.opening
 	}
 	r.phase = answering
 	return r.force(nil)
-}
-
-// Calls returns the calls that a reply's text ends with, in the model's own format, and the remark before them.
-func (f *Format) Calls(text string, tools []Tool) (remark string, calls []Call) {
-	if len(tools) == 0 {
-		return text, nil
-	}
-	return f.syntax.parse(text, tools)
 }

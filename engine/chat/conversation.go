@@ -1,11 +1,14 @@
 package chat
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
-	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/dshfs/dshfs/schema"
 )
 
 // A Conversation is all that a model is given.
@@ -24,10 +27,30 @@ func (c *Conversation) Instruct(text string) {
 	c.System = strings.TrimLeft(strings.TrimRight(c.System, "\n")+"\n\n"+text, "\n")
 }
 
+// KnownTools returns those that are listed, and those that a call or a result has named.
+func (c Conversation) KnownTools() []Tool {
+	if !slices.ContainsFunc(c.Tools, func(t Tool) bool { return t.Unlisted }) {
+		return c.Tools
+	}
+	named := map[string]bool{}
+	isBetweenNames := func(r rune) bool { return r != '_' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for _, m := range c.Messages() {
+		if m.Role != "tool" {
+			continue
+		}
+		named[m.Calls[0].Name] = true
+		for word := range strings.FieldsFuncSeq(m.Text, isBetweenNames) {
+			named[word] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(c.Tools), func(t Tool) bool { return t.Unlisted && !named[t.Name] })
+}
+
 // An Exchange is a prompt, its answer, and the steps between them.
 type Exchange struct {
 	Prompt, Answer string
 	Steps          []Step
+	Echo           Echo // of the answer
 }
 
 // A Step is a reply that was not the answer. Steps are stored under their JSON names.
@@ -36,6 +59,14 @@ type Step struct {
 	Remark    string `json:"remark,omitempty"`
 	Calls     []Call `json:"calls,omitempty"`
 	Objection string `json:"objection,omitempty"` // why a reply without calls was sent back
+	Echo      Echo   `json:"echo,omitzero"`
+}
+
+// An Echo is what a server sent with a reply beside its text and its calls, and wants back with it.
+type Echo struct {
+	Server  string            `json:"server"` // No other gets it.
+	Message json.RawMessage   `json:"message,omitempty"`
+	Calls   []json.RawMessage `json:"calls,omitempty"`
 }
 
 // A Call is a use of a tool.
@@ -48,7 +79,7 @@ type Call struct {
 // A Tool is something that a model may call.
 type Tool struct {
 	Name, Description string
-	Parameters        *jsonschema.Schema
+	Parameters        *schema.Schema
 
 	// Unlisted tools are explained where they are needed, so that the cached beginning stays as it was.
 	Unlisted bool
@@ -59,6 +90,9 @@ type Message struct {
 	Role, Text, Reasoning string
 	Calls                 []Call // of an assistant, or the one that a tool answers
 	FirstCall             int    // its number in the conversation
+	Echo                  Echo
+
+	markup string // follows the text, and is read for special tokens
 }
 
 // CallID names a message's call, in the nine letters and digits that some templates insist on.
@@ -76,28 +110,35 @@ func (c Conversation) Messages() (messages []Message) {
 	add := func(prompt string, steps []Step) {
 		messages = append(messages, Message{Role: "user", Text: prompt})
 		for _, step := range steps {
-			messages = append(messages, Message{Role: "assistant", Text: step.Remark, Reasoning: step.Reasoning, Calls: step.Calls, FirstCall: calls})
-			for i, call := range step.Calls {
-				messages = append(messages, Message{Role: "tool", Text: resultEscaper.Replace(call.Result), Calls: step.Calls[i : i+1], FirstCall: calls + i})
-			}
-			if calls += len(step.Calls); len(step.Calls) == 0 {
-				messages = append(messages, Message{Role: "user", Text: step.Objection})
-			}
+			messages = append(messages, step.messages(calls)...)
+			calls += len(step.Calls)
 		}
 	}
 	for _, exchange := range c.History {
 		add(exchange.Prompt, exchange.Steps)
-		messages = append(messages, Message{Role: "assistant", Text: exchange.Answer})
+		messages = append(messages, Message{Role: "assistant", Text: exchange.Answer, Echo: exchange.Echo})
 	}
 	add(c.Prompt, c.Steps)
+	return messages
+}
+
+func (s Step) messages(firstCall int) []Message {
+	messages := []Message{{Role: "assistant", Text: s.Remark, Reasoning: s.Reasoning, Calls: s.Calls, FirstCall: firstCall, Echo: s.Echo}}
+	if len(s.Calls) == 0 {
+		return append(messages, Message{Role: "user", Text: s.Objection})
+	}
+	for i, call := range s.Calls {
+		result := resultEscaper.Replace(call.Result)
+		messages = append(messages, Message{Role: "tool", Text: result, Calls: s.Calls[i : i+1], FirstCall: firstCall + i})
+	}
 	return messages
 }
 
 // A Demand is what a reply has to be.
 type Demand struct {
 	MustCall  bool
-	MostCalls int                // 0 for an answer
-	Schema    *jsonschema.Schema // of an answer
+	MostCalls int            // 0 for an answer
+	Schema    *schema.Schema // of an answer
 
 	Unconstrained bool // the model is not held to any of this as it writes
 }

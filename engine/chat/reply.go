@@ -8,32 +8,12 @@ import (
 	"github.com/dshfs/dshfs/engine"
 )
 
-// reasoningTags enclose what a model thinks before it answers.
-type reasoningTags struct {
-	open, close string
-	forced      string // written for the model when its allowance is spent
-}
-
-var reasoningFamilies = []reasoningTags{
-	{"<think>", "</think>", "\n</think>\n\n"},
-	{"[THINK]", "[/THINK]", "[/THINK]"},
-	{"<seed:think>", "</seed:think>", "</seed:think>"},
-	{"<|channel>thought", "<channel|>", "\n<channel|>"},
-	{"<|START_THINKING|>", "<|END_THINKING|>", "<|END_THINKING|>"},
-	{"<|channel|>analysis<|message|>", "<|channel|>final<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
-}
-
-func tagsIn(template string) reasoningTags {
-	if i := slices.IndexFunc(reasoningFamilies, func(t reasoningTags) bool { return strings.Contains(template, t.close) }); i >= 0 {
-		return reasoningFamilies[i]
-	}
-	return reasoningTags{}
-}
-
 type phase int
 
 const (
-	opening phase = iota // it may yet turn out to be either
+	opening   phase = iota // It may yet turn out to be either.
+	undecided              // It is reasoning if a closing tag comes, and otherwise the answer.
+	heading                // It is in a header of harmony.
 	reasoning
 	answering
 )
@@ -41,91 +21,99 @@ const (
 // Reply takes a model's tokens one at a time, and passes on their text as valid UTF-8 without markup.
 type Reply struct {
 	Reasoning, Answer func(text string)
-	Allowance         int // tokens of reasoning
+	Allowance         int      // tokens of reasoning
+	Stops             []string // end an answer, and are no part of it
+	MayRepeat         bool     // It goes on even if it only repeats itself.
 
-	Ended        bool // by the model itself
+	Ended        bool // by the model itself, or by one of Stops
 	ReasoningCut bool
+	Unopened     bool // Its reasoning came with only a closing tag.
 
-	format     *Format
-	constraint constraint
-	phase      phase
-	held       string // may be the start of a tag or a character
-	reasoned   int
-	begun      bool // it is past where the format's indent would be
-	answered   bool
+	format             *Format
+	tools              []Tool
+	demand             Demand
+	constraint, header constraint
+
+	phase           phase
+	held            string // may be the start of a tag or a character
+	beforeStop      string // may be the start of one of Stops
+	thought, answer monologue
+	unsorted        monologue // all that came while it was undecided
+	reasoned        int       // tokens
+	begun           bool      // It is past where the format's indent would be.
+	isRemark        bool      // In harmony, another message follows this one.
+	mayBeUnopened   bool
+	impatient       bool
 }
 
-// NewReply returns the reply to a context. Set its first three fields, and then call Begin.
+// NewReply returns the reply to a context. Set its first five fields, and then call Begin.
 func (f *Format) NewReply(c Context, d Demand) *Reply {
-	return &Reply{format: f, phase: c.phase, constraint: f.constrain(c.tools, d)}
+	return &Reply{format: f, tools: c.tools, demand: d, phase: c.phase, constraint: f.constrain(c.tools, d)}
 }
 
 // Next returns the tokens that the context goes on with, or none at the reply's end.
 func (r *Reply) Next(token engine.Token) []engine.Token {
-	f, next := r.format, []engine.Token{token}
-	switch ends := slices.Contains(f.vocabulary.Ends, token); {
-	case ends && r.phase == reasoning:
-		next = nil // an answer is still owed
-	case ends:
+	if slices.Contains(r.format.vocabulary.Ends, token) {
+		r.flush()
+		if _, calls := r.calls(r.thought.String()); r.phase == reasoning && calls == nil {
+			return r.cutReasoning(nil) // An answer is still owed.
+		}
 		r.Ended = true
 		return nil
-	case !f.control[token] || r.means(f.piece(token)):
-		r.Write(f.piece(token))
 	}
+	r.take(token)
+	next := []engine.Token{token}
 	if r.phase == reasoning {
-		if r.reasoned++; r.reasoned < r.Allowance && next != nil {
-			return next
+		r.reasoned++
+		if r.reasoned >= r.Allowance || r.Repeats() {
+			return r.cutReasoning(next)
 		}
-		r.Close()
-		r.phase, r.ReasoningCut, next = answering, true, append(next, f.closing...)
+	}
+	if r.Ended || r.Repeats() {
+		return nil
 	}
 	return r.force(next)
+}
+
+func (r *Reply) take(token engine.Token) {
+	piece := r.format.piece(token)
+	if r.format.isHarmony() && r.takeHarmony(piece) || r.takeMarker(piece) {
+		return
+	}
+	if !r.format.control[token] || r.means(piece) {
+		r.Write(piece)
+	}
 }
 
 // means reports whether a control token says something here, as a tag of reasoning or of calls.
 func (r *Reply) means(piece string) bool {
 	tags, lexicon := r.format.reasoning, r.constraint.lexicon
-	return r.phase != answering && strings.Contains(tags.open+tags.close, piece) || lexicon != nil && lexicon.Has(piece)
+	isTag := r.phase != answering && strings.Contains(tags.open+tags.close, piece)
+	return r.phase == heading || isTag || lexicon != nil && lexicon.Has(piece)
 }
 
-// NewTextReply returns a reply that is given text, from a server that may have left reasoning in it.
-func NewTextReply() *Reply { return &Reply{format: &Format{reasoning: reasoningFamilies[0]}} }
+func (r *Reply) cutReasoning(next []engine.Token) []engine.Token {
+	r.ReasoningCut = true
+	r.leaveReasoning()
+	return r.force(append(next, r.format.closing...))
+}
+
+// Repeats reports whether the reply has come to say the same again and again, and so should be given up.
+func (r *Reply) Repeats() bool {
+	isThinking := r.phase == reasoning || r.phase == opening // A server's own reasoning leaves it in the opening.
+	return !r.MayRepeat && (r.answer.repeats || isThinking && r.thought.repeats || r.phase == undecided && r.unsorted.repeats)
+}
 
 // Write adds text to the reply.
 func (r *Reply) Write(text string) {
-	if r.held += text; r.phase == answering {
-		r.constraint.follow(text)
+	r.held += text
+	if r.phase == undecided {
+		r.unsorted.add(text)
+	}
+	if c := r.inForce(); c != nil {
+		c.follow(text)
 	}
 	r.sort()
-}
-
-// sort passes on as much of the held text as is certain.
-func (r *Reply) sort() {
-	tags := r.format.reasoning
-	if r.phase == opening {
-		switch text := strings.TrimLeft(r.held, " \t\r\n"); {
-		case strings.HasPrefix(text, tags.open), strings.HasPrefix(text, tags.close):
-			r.phase, r.held = reasoning, strings.TrimPrefix(text, tags.open)
-		case strings.HasPrefix(tags.open, text), strings.HasPrefix(tags.close, text):
-			return
-		default:
-			r.phase = answering
-			r.constraint.follow(r.held)
-		}
-	}
-	if r.phase == reasoning {
-		end := strings.Index(r.held, tags.close)
-		if end < 0 {
-			r.release(max(0, len(r.held)-len(tags.close)+1))
-			return
-		}
-		rest := r.held[end+len(tags.close):]
-		r.pass(r.held[:end])
-		r.phase, r.held = answering, rest
-		r.constraint.afterReasoning()
-		r.constraint.follow(rest)
-	}
-	r.release(len(r.held))
 }
 
 // release passes on the first n held bytes, short of a character that is not yet whole.
@@ -138,31 +126,91 @@ func (r *Reply) release(n int) {
 			break
 		}
 	}
-	r.pass(r.held[:n])
+	text := strings.ToValidUTF8(strings.ReplaceAll(r.held[:n], "\x00", ""), "\uFFFD")
 	r.held = r.held[n:]
+	if r.phase == reasoning {
+		r.passReasoning(text)
+	} else if r.phase != heading {
+		r.passAnswer(r.untilStop(r.withoutIndent(text)))
+	}
 }
 
-func (r *Reply) pass(text string) {
-	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")
-	if r.phase == reasoning {
+// flush passes on all that is held, but for a character that was cut short.
+func (r *Reply) flush() {
+	r.release(len(r.held))
+	r.held = ""
+}
+
+func (r *Reply) passReasoning(text string) {
+	if text != "" {
+		r.thought.add(text)
 		r.Reasoning(text)
-		return
 	}
-	if !r.answered {
+}
+
+func (r *Reply) passAnswer(text string) {
+	if text != "" {
+		r.answer.add(text)
+		r.Answer(text)
+	}
+}
+
+func (r *Reply) withoutIndent(text string) string {
+	if r.answer.Len()+len(r.beforeStop) == 0 {
 		text = strings.TrimLeft(text, "\r\n")
 	}
 	if !r.begun && text != "" {
 		r.begun = true
 		text = strings.TrimPrefix(text, r.format.indent)
 	}
-	if text != "" {
-		r.answered = true
-		r.Answer(text)
-	}
+	return text
 }
 
-// Close passes on what is still held, but for a character that was cut short.
-func (r *Reply) Close() {
-	r.release(len(r.held))
-	r.held = ""
+// untilStop returns as much of the answer as is certain to come before any of Stops. None stops a call.
+func (r *Reply) untilStop(text string) string {
+	if len(r.Stops) == 0 {
+		return text
+	}
+	if r.Ended {
+		return ""
+	}
+	text = r.beforeStop + text
+	r.beforeStop = ""
+	if len(r.tools) > 0 && r.format.syntax.start(r.answer.String()+text, r.tools) >= 0 {
+		return text
+	}
+	if at := firstOf(text, r.Stops); at >= 0 {
+		r.Ended = true
+		return text[:at]
+	}
+	for at := range text {
+		if slices.ContainsFunc(r.Stops, func(stop string) bool { return strings.HasPrefix(stop, text[at:]) }) {
+			r.beforeStop = text[at:]
+			return text[:at]
+		}
+	}
+	return text
+}
+
+// Close passes on what is still held, and returns the whole reply, with any calls in the model's own format.
+func (r *Reply) Close() Step {
+	r.flush()
+	r.passAnswer(r.beforeStop)
+	r.closeUnopened()
+	s := Step{Reasoning: r.thought.String()}
+	s.Remark, s.Calls = r.calls(r.answer.String())
+	// A model may call without closing its reasoning. A call that more reasoning follows is only a draft.
+	if r.Ended && strings.TrimSpace(r.answer.String()) == "" {
+		s.Reasoning, s.Calls = r.calls(s.Reasoning)
+	}
+	s.Reasoning = strings.TrimSpace(s.Reasoning)
+	return s
+}
+
+// calls returns those that a text ends with, and what comes before them.
+func (r *Reply) calls(text string) (before string, calls []Call) {
+	if len(r.tools) == 0 {
+		return text, nil
+	}
+	return r.format.syntax.parse(text, r.tools)
 }

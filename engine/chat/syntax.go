@@ -3,17 +3,14 @@ package chat
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
+	"regexp"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/dshfs/dshfs/engine"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/plain"
 )
 
-// A syntax is a way to write calls: the fixed text between their names, keys and values.
+// A syntax is a way to write calls: the fixed text, or gaps, between their names, keys and values.
 // A value is either text, or JSON. One description serves to write, constrain and parse.
 type syntax struct {
 	open           string // before the first name
@@ -24,20 +21,15 @@ type syntax struct {
 	next, end      string // from a last value to the next name, or the end; next is empty if there can be no other
 	nextBare       string // the same from a name without arguments
 	endBare        string
-	escaped        bool // text is escaped as in JSON
 
-	native          bool // the template writes it
-	argumentsAsText bool // and wants them as a string of JSON
-}
-
-// plainSyntax is for templates that have none.
-var plainSyntax = syntax{
-	open: `<tool_call>[{"name": "`, toKey: `", "arguments": {"`, toText: `": "`, toJSON: `": `, endText: `"`, between: `, "`, escaped: true,
-	next: `}}, {"name": "`, end: `}}]</tool_call>`, nextBare: `", "arguments": {}}, {"name": "`, endBare: `", "arguments": {}}]</tool_call>`,
+	escaped    bool   // Text is escaped as in JSON.
+	anySpacing bool   // The model may leave out the spaces of JSON.
+	quote      string // is around each text in a list or an object, if those are not JSON
 }
 
 func (s *syntax) all() string {
-	return strings.Join([]string{s.open, s.toKey, s.toText, s.toJSON, s.endText, s.between, s.next, s.end, s.nextBare, s.endBare}, "\n")
+	gaps := []string{s.open, s.toKey, s.toText, s.toJSON, s.endText, s.between, s.next, s.end, s.nextBare, s.endBare}
+	return strings.Join(gaps, "\n")
 }
 
 // closing is what ends text that is not escaped.
@@ -45,35 +37,65 @@ func (s *syntax) closing() string {
 	if s.escaped {
 		return ""
 	}
-	common := min(engine.CommonPrefix([]byte(s.between), []byte(s.end)), engine.CommonPrefix([]byte(s.between), []byte(cmp.Or(s.next, s.end))))
+	common := min(commonPrefix(s.between, s.end), commonPrefix(s.between, cmp.Or(s.next, s.end)))
 	return cmp.Or(s.endText, strings.TrimRight(s.between[:common], "\n <"))
 }
 
-// trigger is the start of calls, which no answer may contain.
-func (s *syntax) trigger(tools []Tool) string {
-	if end := strings.IndexAny(s.open, ">]"); end > 0 {
-		return s.open[:end+1]
+func commonPrefix(a, b string) int { return engine.CommonPrefix([]byte(a), []byte(b)) }
+
+// isUntyped reports whether the text 7 is written as the number is.
+func (s *syntax) isUntyped() bool { return s.toText == s.toJSON }
+
+var secondTag = regexp.MustCompile(`^<[^<>]*>\s*(<[^<>]*)$`)
+
+// innerOpen returns the second tag of an opening such as "<tool_call>\n<function=", or "". Models leave out the first.
+func (s *syntax) innerOpen() string {
+	if match := secondTag.FindStringSubmatch(s.open); match != nil {
+		return match[1]
 	}
-	if !strings.HasPrefix(s.open, "{") {
-		return s.open
-	}
-	common := "sys_" // bare JSON could as well be an answer
-	for _, t := range tools {
-		common = common[:engine.CommonPrefix([]byte(common), []byte(t.Name))]
-	}
-	return s.open + common
+	return ""
 }
 
-func (s *syntax) write(calls []Call) string {
+// triggers are the starts of calls, which no answer may contain.
+func (s *syntax) triggers(tools []Tool) []string {
+	// Text that an answer could as well have starts a call only if a tool's name follows it.
+	trigger, beforeName := s.open, s.innerOpen()
+	if end := strings.IndexAny(s.open, ">]"); end > 0 {
+		trigger = s.open[:end+1]
+	} else if strings.HasPrefix(s.open, "{") {
+		trigger, beforeName = s.open+"sys_", s.open
+	}
+	triggers := []string{trigger}
+	for i := 0; beforeName != "" && i < len(tools); i++ {
+		triggers = append(triggers, beforeName+tools[i].Name+s.toKey[:1])
+	}
+	return triggers
+}
+
+// start returns where the calls in a text begin, or -1.
+func (s *syntax) start(text string, tools []Tool) int { return firstOf(text, s.triggers(tools)) }
+
+func firstOf(text string, parts []string) int {
+	first := -1
+	for _, part := range parts {
+		if at := strings.Index(text, part); at >= 0 && (first < 0 || at < first) {
+			first = at
+		}
+	}
+	return first
+}
+
+// write returns calls as a model would write them, with each name, key and value passed through asText.
+func (s *syntax) write(calls []Call, asText func(string) string) string {
 	var text strings.Builder
 	for i, call := range calls {
 		if i == 0 {
 			text.WriteString(s.open)
 		}
-		text.WriteString(call.Name)
+		text.WriteString(asText(call.Name))
 		gap, next, end := s.toKey, s.nextBare, s.endBare
 		for key, value := range plain.Members([]byte(call.Object())) {
-			text.WriteString(gap + key + s.writeValue(value))
+			text.WriteString(gap + asText(key) + s.writeValue(value, asText))
 			gap, next, end = s.between, s.next, s.end
 		}
 		if i == len(calls)-1 {
@@ -84,15 +106,45 @@ func (s *syntax) write(calls []Call) string {
 	return text.String()
 }
 
-func (s *syntax) writeValue(value json.RawMessage) string {
-	if value[0] != '"' {
-		return s.toJSON + string(value)
+func asItIs(text string) string { return text }
+
+func (s *syntax) writeValue(value json.RawMessage, asText func(string) string) string {
+	switch {
+	case value[0] != '"' && s.quote != "":
+		return s.toJSON + s.writeQuoted(value, asText)
+	case value[0] != '"':
+		return s.toJSON + asText(plain.Spaced(value))
+	case s.escaped:
+		return s.toText + asText(string(value[1:len(value)-1])) + s.endText
 	}
-	text := string(value[1 : len(value)-1])
-	if !s.escaped {
-		_ = json.Unmarshal(value, &text)
+	return s.toText + asText(unquoted(value)) + s.endText
+}
+
+func unquoted(value json.RawMessage) string {
+	var text string
+	_ = json.Unmarshal(value, &text)
+	return text
+}
+
+func (s *syntax) writeQuoted(value json.RawMessage, asText func(string) string) string {
+	var parts []string
+	switch value[0] {
+	case '"':
+		return s.quote + asText(unquoted(value)) + s.quote
+	case '{':
+		for key, member := range plain.Members(value) {
+			parts = append(parts, asText(key)+":"+s.writeQuoted(member, asText))
+		}
+		return "{" + strings.Join(parts, ",") + "}"
+	case '[':
+		var items []json.RawMessage
+		_ = json.Unmarshal(value, &items)
+		for _, item := range items {
+			parts = append(parts, s.writeQuoted(item, asText))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
 	}
-	return s.toText + text + s.endText
+	return string(value)
 }
 
 // notInWords returns the bytes that no name or key has, given the gaps that may follow it.
@@ -106,49 +158,3 @@ func notInWords(gaps ...string) string {
 
 func (s *syntax) notInNames() string { return notInWords(s.toKey, s.nextBare, s.endBare) }
 func (s *syntax) notInKeys() string  { return notInWords(s.toText, s.toJSON) }
-
-// rule matches up to so many calls. A name that no tool has is allowed too, for the gate to refuse.
-func (s *syntax) rule(g *grammar.Grammar, tools []Tool, most int) *grammar.Rule {
-	var names []string
-	var full, bare []*grammar.Rule
-	add := func(name *grammar.Rule, parameters *jsonschema.Schema) {
-		full = append(full, g.Seq(name, g.Text(s.toKey), s.arguments(g, parameters)))
-		if len(parameters.Required) == 0 {
-			bare = append(bare, name)
-		}
-	}
-	for _, t := range tools {
-		names = append(names, t.Name)
-		add(g.Text(t.Name), t.Parameters)
-	}
-	add(g.OtherWord(s.notInNames(), names), &jsonschema.Schema{})
-	call := func(afterValue, afterName string) *grammar.Rule {
-		return g.Or(g.Seq(g.Or(full...), g.Text(afterValue)), g.Seq(g.Or(bare...), g.Text(afterName)))
-	}
-	if s.next == "" {
-		most = 1
-	}
-	return g.Seq(g.Text(s.open), g.Repeat(call(s.next, s.nextBare), 0, most-1), call(s.end, s.endBare))
-}
-
-func (s *syntax) arguments(g *grammar.Grammar, parameters *jsonschema.Schema) *grammar.Rule {
-	characters := g.Quoted()
-	if !s.escaped {
-		characters = g.Without(s.closing())
-	}
-	text := g.Seq(g.Text(s.toText), characters, g.Text(s.endText))
-	field := func(key string) *grammar.Rule {
-		value := text
-		if declared := parameters.Properties[key]; declared.Type != "string" {
-			value = g.Seq(g.Text(s.toJSON), g.Form(declared))
-		}
-		if !slices.Contains(parameters.Required, key) {
-			value = g.Or(value, g.Text(s.toJSON+"null"))
-		}
-		return g.Seq(g.Text(key), value)
-	}
-	other := func(but []string) *grammar.Rule {
-		return g.Seq(g.OtherWord(s.notInKeys(), but), g.Or(text, g.Seq(g.Text(s.toJSON), g.Form(nil))))
-	}
-	return g.InAnyOrder(parameters, s.between, field, other)
-}

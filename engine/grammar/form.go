@@ -6,41 +6,55 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/schema"
 )
 
 // The rules of this file hold a call's form and leave its meaning to the model. A rule that barred
 // a value would not stop the call: it would make another call of it, which nobody asked for.
 
-// Form matches any value of a schema's types, whatever else the schema says.
-func (g *Grammar) Form(s *jsonschema.Schema) *Rule {
-	if typesOf(s) == nil {
-		return g.anyForm()
+// Form matches any value of a schema's types, whatever else the schema says. The value is JSON,
+// unless there is a quote: then text stands between two of those as it is, and keys are bare.
+func (g *Grammar) Form(s *jsonschema.Schema, quote string) *Rule {
+	if s == nil {
+		return g.anyForm(quote)
 	}
 	var options []*Rule
-	for _, name := range typesOf(s) {
-		options = append(options, g.formOf(name, s.Items))
+	for _, name := range schema.Types(s) {
+		options = append(options, g.FormOf(name, s, quote))
 	}
 	return g.Or(options...)
 }
 
-func (g *Grammar) anyForm() *Rule {
-	if g.form == nil {
-		g.form = g.later(func() *Rule { return g.Form(&jsonschema.Schema{Types: typeNames}) })
+func (g *Grammar) anyForm(quote string) *Rule {
+	if g.forms[quote] == nil {
+		g.forms[quote] = g.Later(func() *Rule { return g.Form(&jsonschema.Schema{}, quote) })
 	}
-	return g.form
+	return g.forms[quote]
 }
 
-func (g *Grammar) formOf(name string, items *jsonschema.Schema) *Rule {
-	space := g.Maybe(g.Text(" "))
-	list := func(item *Rule) *Rule {
-		return g.Maybe(g.Seq(item, g.Repeat(g.Seq(g.Text(","), space, item), 0, Unbounded)))
+// FormOf is Form for one of the schema's types.
+func (g *Grammar) FormOf(name string, s *jsonschema.Schema, quote string) *Rule {
+	space := g.Repeat(g.bytes(' ', ' ', '\n', '\n'), 0, mostSpaces)
+	list := func(opening string, item *Rule, closing string) *Rule {
+		items := g.Seq(item, g.Repeat(g.Seq(g.Text(","), space, item), 0, Unbounded), space)
+		return g.Seq(g.Text(opening), space, g.Maybe(items), g.Text(closing))
 	}
 	text := g.Seq(g.Text(`"`), g.Quoted(), g.Text(`"`))
+	key := text
+	if quote != "" {
+		text = g.Seq(g.Text(quote), g.Until(quote))
+		key = g.OtherWord(":{}[],\n", nil)
+	}
 	switch name {
 	case "object":
-		return g.Seq(g.Text("{"), list(g.Seq(text, g.Text(":"), space, g.anyForm())), g.Text("}"))
+		return list("{", g.Seq(key, g.Text(":"), space, g.anyForm(quote)), "}")
 	case "array":
-		return g.Seq(g.Text("["), list(g.Form(items)), g.Text("]"))
+		array := schema.Option(s, "array")
+		if array.PrefixItems != nil {
+			return list("[", g.anyForm(quote), "]")
+		}
+		return list("[", g.Form(array.Items, quote), "]")
 	case "string":
 		return text
 	case "integer", "number": // Without its point, 2.5 would become 25.
@@ -50,6 +64,9 @@ func (g *Grammar) formOf(name string, items *jsonschema.Schema) *Rule {
 	}
 	return g.Text("null")
 }
+
+// mostSpaces lets a model indent a value, but not write white space for ever.
+const mostSpaces = 24
 
 // Quoted matches the inside of a JSON string, and also what models write there by mistake: a wrong
 // escape, or a bare quote with more text after it. Barring those would alter the text or cut it short.
@@ -82,13 +99,13 @@ func (g *Grammar) OtherWord(barred string, words []string) *Rule {
 
 // InAnyOrder matches one or more of an object's properties. Once the required ones are there, any other key
 // may follow too: a model that adds "append": true has to be refused, and not have its file replaced.
-func (g *Grammar) InAnyOrder(s *jsonschema.Schema, separator string, field func(name string) *Rule, other func(but []string) *Rule) *Rule {
+func (g *Grammar) InAnyOrder(s *jsonschema.Schema, separator *Rule, field func(name string) *Rule, other func(but []string) *Rule) *Rule {
 	owed := func(left []string) bool {
 		return slices.ContainsFunc(left, func(name string) bool { return slices.Contains(s.Required, name) })
 	}
 	var from func(left []string) *Rule
 	after := func(left []string) *Rule {
-		more := g.Seq(g.Text(separator), g.later(func() *Rule { return from(left) }))
+		more := g.Seq(separator, g.Later(func() *Rule { return from(left) }))
 		if owed(left) {
 			return more
 		}

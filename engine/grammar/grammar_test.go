@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dshfs/dshfs/engine"
+	"github.com/dshfs/dshfs/schema"
 )
 
 var schemas = []struct {
@@ -33,18 +34,24 @@ var schemas = []struct {
 	{`{"type": "number"}`, []string{`6.02e23`, `12345678901234567890`}, []string{`1.`, `e3`}},
 	{`{"properties": {"a": {"type": "null"}, "b": {"type": "null"}}}`, []string{`{}`, `{"b": null}`}, []string{`{, "b": null}`}},
 	{`{"type": "object", "additionalProperties": {"type": "integer"}}`, []string{`{"x": 1, "y": -2}`}, []string{`{"x": "1"}`}},
+	{`{"type": "object", "properties": {}, "additionalProperties": {"type": "null"}}`, []string{`{"x": null}`, `{}`}, []string{`{"x": 1}`}},
+	{`{"properties": {"a": {"type": "null"}}, "additionalProperties": {"type": "null"}}`, []string{`{"a": null, "x": null}`}, nil},
+	{`{"type": "object", "properties": {}, "additionalProperties": false}`, []string{`{}`}, []string{`{"x": 1}`}},
+	{`{"type": "string", "pattern": "^(?!\\.)(?!.*(\\.[)]))[a-z.]+@b$"}`, []string{`"a.c@b"`}, []string{`"ab"`}},
+	{`{"type": "string", "format": "time"}`, []string{`"14:30:00"`, `"14:30:00+01:00"`}, []string{`"noon"`}},
+	{`{"properties": {"a": {"enum": [1]}, "b": {"$ref": "#/properties/a"}}}`, []string{`{"b": 1}`}, []string{`{"b": 2}`}},
 	{`{"$defs": {"tree": {"anyOf": [{"type": "null"}, {"type": "array", "items": {"$ref": "#/$defs/tree"}, "maxItems": 2}]}}, "$ref": "#/$defs/tree"}`,
 		[]string{`[[null, []], null]`}, []string{`[[1]]`}},
 }
 
 func TestSchemas(t *testing.T) {
 	for _, c := range schemas {
-		schema, err := ReadSchema([]byte(c.schema))
+		read, err := schema.Read([]byte(c.schema))
 		if err != nil {
 			t.Fatal(err)
 		}
 		g := New()
-		rule := g.JSON(schema.Schema())
+		rule := g.JSON(read.Tree)
 		for i, text := range slices.Concat(c.allowed, c.barred) {
 			if got := g.After(rule, text).MayEnd(); got != (i < len(c.allowed)) {
 				t.Errorf("%s: %s is allowed: %v", c.schema, text, got)
@@ -63,8 +70,7 @@ func TestSchemas(t *testing.T) {
 				b := rapid.SampledFrom(choices).Draw(t, "byte")
 				text, r = append(text, b), g.step(r, b)
 			}
-			var value any
-			if g.After(rule, string(text)).MayEnd() && (!json.Valid(text) || !utf8.Valid(text) || json.Unmarshal(text, &value) == nil && schema.Validate(value) != nil) {
+			if g.After(rule, string(text)).MayEnd() && (!json.Valid(text) || !utf8.Valid(text) || !strings.Contains(c.schema, "(?!") && read.Validate(text) != nil) {
 				t.Fatalf("%s allows %s", c.schema, text)
 			}
 		})
@@ -86,9 +92,14 @@ func TestIntegersKeepToTheirBounds(t *testing.T) {
 
 func TestWithout(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		g, barred, text := New(), rapid.StringMatching("[ab]{1,4}").Draw(t, "barred"), rapid.StringMatching("[abc]*").Draw(t, "text")
-		if g.After(g.Without(barred), text).MayEnd() == strings.Contains(text, barred) {
-			t.Fail()
+		word := rapid.StringMatching("[ab]{1,4}")
+		g, one, other, text := New(), word.Draw(t, "one"), word.Draw(t, "other"), rapid.StringMatching("[abc]*").Draw(t, "text")
+		if g.After(g.Without(one, other), text).MayEnd() == (strings.Contains(text, one) || strings.Contains(text, other)) {
+			t.Error("Without is wrong")
+		}
+		_, rest, found := strings.Cut(text, one)
+		if g.After(g.Until(one), text).MayEnd() != (found && rest == "") {
+			t.Error("Until is wrong")
 		}
 	})
 }
@@ -139,10 +150,10 @@ func FuzzSchema(f *testing.F) {
 		f.Add(c.schema, c.allowed[0])
 	}
 	f.Add(`{"anyOf": [{"$ref": "#"}, {"type": "null"}]}`, "null")
-	f.Fuzz(func(t *testing.T, schema, text string) {
-		if resolved, err := ReadSchema([]byte(schema)); err == nil {
+	f.Fuzz(func(t *testing.T, source, text string) {
+		if read, err := schema.Read([]byte(source)); err == nil {
 			g := New()
-			rule := g.JSON(resolved.Schema())
+			rule := g.JSON(read.Tree)
 			if g.After(rule, text).MayEnd() && !json.Valid([]byte(text)) || rule != nil && g.After(rule, g.Forced(rule)) == nil {
 				t.Error("the grammar allows what is not JSON, or forces what it bars")
 			}

@@ -24,6 +24,7 @@ const (
 	choice
 	repetition
 	avoidance
+	search
 	deferred
 )
 
@@ -43,8 +44,9 @@ func (s byteSet) with(other byteSet) byteSet {
 type shape struct {
 	kind        kind
 	head, tail  *Rule
-	least, most int    // of a repetition; for an avoidance, least is the bytes matched
-	text        string // avoided, or a choice's ids
+	least, most int    // of a repetition
+	text        string // those that are avoided, between NULs; or a choice's ids
+	begun       string // as much of an avoided text as has just come
 	first       byteSet
 }
 
@@ -68,13 +70,13 @@ type Grammar struct {
 	rules map[shape]*Rule
 	steps map[uint64]*Rule
 	empty *Rule
-	value *Rule // any JSON
-	form  *Rule // the same, as Form holds it
+	value *Rule            // any JSON
+	forms map[string]*Rule // the same as Form holds it, by its quote
 }
 
 // New returns a Grammar without rules.
 func New() *Grammar {
-	g := &Grammar{rules: map[shape]*Rule{}, steps: map[uint64]*Rule{}}
+	g := &Grammar{rules: map[shape]*Rule{}, steps: map[uint64]*Rule{}, forms: map[string]*Rule{}}
 	g.empty = g.intern(shape{}, true)
 	return g
 }
@@ -197,13 +199,40 @@ func fewer(most, n int) int {
 	return most - n
 }
 
-// Without matches any text that doesn't contain this one.
-func (g *Grammar) Without(text string) *Rule {
-	return g.intern(shape{kind: avoidance, text: text, first: anyByte}, true)
+// Without matches any text that contains none of these.
+func (g *Grammar) Without(texts ...string) *Rule {
+	return g.intern(shape{kind: avoidance, text: "\x00" + strings.Join(texts, "\x00") + "\x00", first: anyByte}, true)
 }
 
-// later is built when it is first needed, so it can refer to itself. It must not match the empty text.
-func (g *Grammar) later(build func() *Rule) *Rule {
+// Until matches any text up to and with the first place where this one comes.
+func (g *Grammar) Until(text string) *Rule {
+	return g.intern(shape{kind: search, text: "\x00" + text + "\x00", first: anyByte}, false)
+}
+
+// lookOut steps an avoidance or a search.
+func (g *Grammar) lookOut(r *Rule, b byte) *Rule {
+	next := r.shape
+	next.begun += string([]byte{b})
+	if b == 0 {
+		next.begun = ""
+	}
+	for !strings.Contains(r.text, "\x00"+next.begun) {
+		next.begun = next.begun[1:]
+	}
+	for start := range len(next.begun) {
+		found := strings.Contains(r.text, "\x00"+next.begun[start:]+"\x00")
+		if found && r.kind == search {
+			return g.empty
+		}
+		if found {
+			return nil
+		}
+	}
+	return g.intern(next, r.mayEnd)
+}
+
+// Later is built when it is first needed, so it can refer to itself. It must not match the empty text.
+func (g *Grammar) Later(build func() *Rule) *Rule {
 	r := g.intern(shape{kind: deferred, least: len(g.rules), first: anyByte}, false)
 	r.build = build
 	return r
@@ -252,15 +281,8 @@ func (g *Grammar) derive(r *Rule, b byte) *Rule {
 		return g.Or(next...)
 	case repetition:
 		return g.then(g.step(r.head, b), g.Repeat(r.head, r.least-1, fewer(r.most, 1)))
-	case avoidance:
-		seen := r.text[:r.least] + string([]byte{b})
-		for !strings.HasPrefix(r.text, seen) {
-			seen = seen[1:]
-		}
-		if seen == r.text {
-			return nil
-		}
-		return g.intern(shape{kind: avoidance, text: r.text, least: len(seen), first: anyByte}, true)
+	case avoidance, search:
+		return g.lookOut(r, b)
 	default:
 		if r.build != nil {
 			r.head, r.build = r.build(), nil

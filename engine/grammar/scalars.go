@@ -3,6 +3,7 @@ package grammar
 import (
 	"cmp"
 	"math"
+	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -13,16 +14,38 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/dshfs/dshfs/plain"
+	"github.com/dshfs/dshfs/schema"
 )
 
 // characters matches the inside of a schema's strings.
 func (g *Grammar) characters(s *jsonschema.Schema) *Rule {
-	if pattern, err := syntax.Parse(s.Pattern, syntax.Perl); err == nil && s.Pattern != "" {
+	source := cmp.Or(s.Pattern, schema.FormatPatterns[s.Format])
+	if pattern, err := syntax.Parse(withoutLookarounds(source), syntax.Perl); err == nil && source != "" {
 		return g.search(pattern)
 	}
 	least, most := bounds(s.MinLength, s.MaxLength)
 	numbered := g.Seq(g.Text(`\u`), g.Repeat(g.bytes('0', '9', 'a', 'f', 'A', 'F'), 4, 4))
 	return g.Repeat(g.Or(g.class(0, unicode.MaxRune), numbered, g.Text(`\/`)), least, most)
+}
+
+// patternPart is an escape, a class of characters, the start of a lookaround, or any other character.
+var patternPart = regexp.MustCompile(`(?s)\\.|\[(\\.|[^\]\\])*\]|\(\?<?[=!]|.`)
+
+// withoutLookarounds returns a pattern that matches all that a JavaScript one does, and perhaps more.
+func withoutLookarounds(pattern string) string {
+	var kept strings.Builder
+	depth := 0 // of parentheses in a lookaround
+	for _, part := range patternPart.FindAllString(pattern, -1) {
+		switch {
+		case strings.HasPrefix(part, "(?"), depth > 0 && part == "(":
+			depth++
+		case depth > 0 && part == ")":
+			depth--
+		case depth == 0:
+			kept.WriteString(part)
+		}
+	}
+	return kept.String()
 }
 
 func (g *Grammar) literal(text string) *Rule {

@@ -3,12 +3,14 @@ package grammar
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/dshfs/dshfs/plain"
+	"github.com/dshfs/dshfs/schema"
 )
 
 // JSON matches values of a schema, spaced as chat templates write them. A keyword that it
@@ -29,6 +31,8 @@ func (c *scope) value(s *jsonschema.Schema) *Rule {
 	switch {
 	case s == nil:
 		return c.anyValue()
+	case isFalse(s):
+		return nil
 	case s.Const != nil:
 		return c.Text(plain.Spaced(*s.Const))
 	case s.Enum != nil:
@@ -43,33 +47,20 @@ func (c *scope) value(s *jsonschema.Schema) *Rule {
 		}
 	case s.Properties == nil && len(s.AllOf) == 1:
 		return c.value(s.AllOf[0])
-	case typesOf(s) == nil:
+	case schema.NamedTypes(s) == nil:
 		return c.anyValue()
 	default:
-		for _, name := range typesOf(s) {
+		for _, name := range schema.NamedTypes(s) {
 			options = append(options, c.typed(name, s))
 		}
 	}
 	return c.Or(options...)
 }
 
-// typesOf returns those that a schema names or implies, or nil for any.
-func typesOf(s *jsonschema.Schema) []string {
-	switch {
-	case s == nil:
-		return nil
-	case s.Type != "":
-		return []string{s.Type}
-	case s.Types == nil && s.Properties != nil:
-		return []string{"object"}
-	}
-	return s.Types
-}
-
 func (g *Grammar) anyValue() *Rule {
 	if g.value == nil {
-		g.value = g.later(func() *Rule {
-			return g.JSON(&jsonschema.Schema{Types: typeNames})
+		g.value = g.Later(func() *Rule {
+			return g.JSON(&jsonschema.Schema{Types: schema.TypeNames})
 		})
 	}
 	return g.value
@@ -81,7 +72,7 @@ func (c *scope) reference(ref string) *Rule {
 		if ref == "#" {
 			target = c.root
 		}
-		c.refs[ref] = c.later(func() *Rule { return c.value(target) })
+		c.refs[ref] = c.Later(func() *Rule { return c.value(target) })
 	}
 	return c.refs[ref]
 }
@@ -104,15 +95,31 @@ func (c *scope) typed(name string, s *jsonschema.Schema) *Rule {
 	return c.Text("null")
 }
 
+// isFalse reports whether a schema was written as false, which allows nothing.
+func isFalse(s *jsonschema.Schema) bool {
+	return s != nil && s.Not != nil && reflect.ValueOf(*s.Not).IsZero()
+}
+
+// members allows keys that a schema doesn't list only if it lists none, or says that there may be others.
 func (c *scope) members(s *jsonschema.Schema) *Rule {
-	if s.Properties == nil && s.Required == nil {
-		member := c.Seq(c.typed("string", &jsonschema.Schema{}), c.Text(": "), c.value(s.AdditionalProperties))
-		return c.Maybe(c.Seq(member, c.Repeat(c.Seq(c.Text(", "), member), 0, Unbounded)))
+	key := c.typed("string", cmp.Or(s.PropertyNames, &jsonschema.Schema{}))
+	value := c.value(s.AdditionalProperties)
+	if s.PatternProperties != nil {
+		value = c.anyValue()
+	}
+	other := c.Seq(key, c.Text(": "), value)
+	others := c.Repeat(c.Seq(c.Text(", "), other), 0, Unbounded)
+	if len(s.Properties)+len(s.Required) == 0 {
+		return c.Maybe(c.Seq(other, others))
+	}
+	listed := c.fields(s)
+	if s.AdditionalProperties != nil || s.PatternProperties != nil {
+		listed = c.Seq(listed, others)
 	}
 	if len(s.Required) == 0 {
-		return c.Maybe(c.fields(s))
+		return c.Maybe(listed)
 	}
-	return c.fields(s)
+	return listed
 }
 
 // fields matches one or more of an object's properties, in the order that the schema's author wrote them.
@@ -138,7 +145,7 @@ func (c *scope) fields(s *jsonschema.Schema) *Rule {
 
 func (c *scope) items(s *jsonschema.Schema) *Rule {
 	least, most := bounds(s.MinItems, s.MaxItems)
-	listed, other := slices.Concat(s.PrefixItems, s.ItemsArray), cmp.Or(s.Items, s.AdditionalItems)
+	listed, other := slices.Clone(s.PrefixItems), s.Items
 	if len(listed) == 0 {
 		listed = append(listed, other)
 	}

@@ -114,7 +114,7 @@ func (in *Installer) fetchAndConvert(ctx context.Context, c conversion, quant, o
 
 // convert turns a folder of safetensors into a GGUF file with llama.cpp's converter.
 func (in *Installer) convert(ctx context.Context, folder, name, quant, output string) error {
-	source, err := in.source(ctx)
+	source, err := in.Source(ctx)
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/dshfs/dshfs/engine"
 )
 
-// source returns a checkout of the pinned llama.cpp.
-func (in *Installer) source(ctx context.Context) (string, error) {
+// Source returns a checkout of the pinned llama.cpp.
+func (in *Installer) Source(ctx context.Context) (string, error) {
 	dir := filepath.Join(in.Dir, "source", engine.Version)
 	return filepath.Join(dir, "llama.cpp"), in.produceDir(dir, func(partial string) error {
 		if err := need("getting llama.cpp's source", map[string]string{"npm": "npm", "git": "git"}); err != nil {
@@ -82,7 +82,7 @@ func (in *Installer) build(ctx context.Context, r recipe, target, product string
 		if err := need("building llama.cpp", map[string]string{"cmake": "cmake", "c++": "g++", "make": "make"}); err != nil {
 			return err
 		}
-		source, err := in.source(ctx)
+		source, err := in.Source(ctx)
 		if err != nil {
 			return err
 		}

@@ -160,7 +160,15 @@ func describe(model yzma.Model, info *engine.Info) {
 		}
 		return otherwise
 	}
-	info.Sampling = engine.Sampling{Temperature: number("temp", 0.7), TopP: number("top_p", 0.9), TopK: int(number("top_k", 40))}
+	info.Sampling = engine.Sampling{
+		Temperature: number("temp", 0.7),
+		TopP:        number("top_p", 0.9),
+		TopK:        int(number("top_k", 40)),
+		MinP:        number("min_p", 0),
+	}
+	if repeat := number("penalty_repeat", 1); repeat != 1 {
+		info.Sampling.Penalties.Repeat = repeat
+	}
 	name, _ := yzma.ModelMetaValStr(model, "general.name")
 	info.Name = strings.TrimSpace(name + " (" + yzma.ModelDesc(model) + ")")
 	info.Build = "llama.cpp " + yzma.Version() + " " + strings.NewReplacer(" = 1 |", "", " | ", " ", " : ", ": ").Replace(yzma.PrintSystemInfo())

@@ -65,6 +65,7 @@ func (e *executor) findLogits(spans []engine.Span) error {
 func (s *sampler) pickSpan(span engine.Span, logits [][]float32) (tokens []engine.Token, err error) {
 	for output := range logits {
 		i := len(span.Tokens) - span.Outputs + output
+		penalize(logits[output], span.Sampling.Penalties, append(slices.Clip(span.Written), tokens...))
 		token, err := s.pick(logits[output], span.Sampling, span.Pos+i)
 		if err != nil {
 			return nil, err

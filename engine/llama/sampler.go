@@ -24,7 +24,26 @@ type candidate struct {
 	weight float64
 }
 
-// pick applies top-k, temperature and top-p, in that order. It may change logits.
+// penalize lowers the logits of the tokens that have been written.
+func penalize(logits []float32, p engine.Penalties, written []engine.Token) {
+	const recent = 64 // as in llama.cpp
+	if p == (engine.Penalties{}) {
+		return
+	}
+	seen := make(map[engine.Token]bool, len(written))
+	for i, token := range slices.Backward(written) {
+		if !seen[token] && p.Repeat != 0 && i >= len(written)-recent {
+			logits[token] = min(logits[token]/float32(p.Repeat), logits[token]*float32(p.Repeat))
+		}
+		if !seen[token] {
+			logits[token] -= float32(p.Presence)
+		}
+		logits[token] -= float32(p.Frequency)
+		seen[token] = true
+	}
+}
+
+// pick applies top-k, temperature, min-p and top-p, in that order. It may change logits.
 func (s *sampler) pick(logits []float32, how engine.Sampling, pos int) (engine.Token, error) {
 	if how.IgnoreEnd {
 		for _, end := range s.ends {
@@ -42,6 +61,10 @@ func (s *sampler) pick(logits []float32, how engine.Sampling, pos int) (engine.T
 	var total, kept float64
 	for i := range best {
 		best[i].weight = math.Exp(float64(best[i].logit-best[0].logit) / how.Temperature)
+		if best[i].weight < how.MinP {
+			best = best[:i]
+			break
+		}
 		total += best[i].weight
 	}
 	for i, c := range best {

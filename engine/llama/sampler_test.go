@@ -2,6 +2,7 @@ package llama
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/dshfs/dshfs/engine"
@@ -17,6 +18,7 @@ func TestPicksFollowTheDistribution(t *testing.T) {
 		"temperature": {engine.Sampling{Temperature: 0.5, TopP: 1, TopK: 9}, [4]float64{1. / 30, 16. / 30, 4. / 30, 9. / 30}},
 		"top k":       {engine.Sampling{Temperature: 1, TopP: 1, TopK: 2}, [4]float64{0, 4. / 7, 0, 3. / 7}},
 		"top p":       {engine.Sampling{Temperature: 1, TopP: 0.8, TopK: 9}, [4]float64{0, 4. / 9, 2. / 9, 3. / 9}},
+		"min p":       {engine.Sampling{Temperature: 1, TopP: 1, TopK: 9, MinP: 0.6}, [4]float64{0, 4. / 7, 0, 3. / 7}},
 		"no end":      {engine.Sampling{Temperature: 1, TopP: 1, TopK: 9, IgnoreEnd: true}, [4]float64{1. / 6, 0, 2. / 6, 3. / 6}},
 	} {
 		const picks = 20_000
@@ -34,6 +36,22 @@ func TestPicksFollowTheDistribution(t *testing.T) {
 			if math.Abs(got[token]-want) > 0.012 || want == 0 && got[token] > 0 {
 				t.Errorf("%s: got %.3f, want %.3f", name, got, c.want)
 			}
+		}
+	}
+}
+
+func TestPenaltiesCountWhatWasWrittenAndEachGuessThatHolds(t *testing.T) {
+	for want, penalties := range map[[3]engine.Token]engine.Penalties{
+		{0, 0, 0}: {},
+		{1, 2, 0}: {Presence: 5},
+		{0, 1, 0}: {Frequency: 0.7},
+		{1, 0, 0}: {Repeat: 1.4},
+	} {
+		span := engine.Span{Tokens: []engine.Token{0, want[0], want[1]}, Outputs: 3, Written: []engine.Token{0}}
+		span.Sampling = engine.Sampling{TopP: 1, Penalties: penalties}
+		got, err := new(sampler).pickSpan(span, [][]float32{{4, 3, 1}, {4, 3, 1}, {4, 3, 1}})
+		if err != nil || !slices.Equal(got, want[:]) {
+			t.Errorf("%+v: got %v, %v", penalties, got, err)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/plain"
+	"github.com/dshfs/dshfs/schema"
 )
 
 // The bounds of a tool's tests.
@@ -34,7 +35,7 @@ type Tool struct {
 	Description string
 	Syscalls    []string // that its source names
 	Cases       []Case
-	Schema      *jsonschema.Resolved `json:"-"`
+	Schema      *schema.Schema `json:"-"`
 }
 
 // A Case is one test.
@@ -66,22 +67,23 @@ func (r Runner) Read(ctx context.Context, code Code) (*Tool, error) {
 	if err := json.Unmarshal(value, &read); err != nil {
 		return nil, unfit("%v", err)
 	}
-	schema := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+	signature := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
 	for _, p := range read.Parameters {
-		if schema.Properties[p.Name], schema.PropertyOrder = p.Schema, append(schema.PropertyOrder, p.Name); p.Required {
-			schema.Required = append(schema.Required, p.Name)
+		signature.Properties[p.Name] = p.Schema
+		signature.PropertyOrder = append(signature.PropertyOrder, p.Name)
+		if p.Required {
+			signature.Required = append(signature.Required, p.Name)
 		}
 	}
 	read.Code = code
-	read.Schema, err = schema.Resolve(nil)
-	return &read.Tool, err
+	read.Schema = schema.Of(signature)
+	return &read.Tool, nil
 }
 
 // CheckArguments refuses those that don't fit the signature.
-func (t *Tool) CheckArguments(arguments any) error {
-	object, _ := arguments.(map[string]any)
-	for name := range object {
-		if t.Schema.Schema().Properties[name] == nil {
+func (t *Tool) CheckArguments(arguments json.RawMessage) error {
+	for name := range plain.Members(arguments) {
+		if t.Schema.Tree.Properties[name] == nil {
 			return unfit("there is no parameter %.40q", name)
 		}
 	}
@@ -104,7 +106,7 @@ func (r Runner) Test(ctx context.Context, t *Tool) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, testTime, unfit("the tests took over %v", testTime))
 	defer cancel()
 	for _, c := range t.Cases {
-		if err := t.CheckArguments(c.Arguments); err != nil {
+		if err := t.CheckArguments([]byte(plain.Spaced(c.Arguments))); err != nil {
 			return unfit("%.200s: %v", c.Call, err)
 		}
 		value, err := r.Call(ctx, t, c.Arguments)

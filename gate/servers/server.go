@@ -1,4 +1,6 @@
 // Package servers starts the configured MCP servers when they are needed, and again when they have died.
+//
+// What will bite: a call may have effects, so it is sent again only if it provably didn't run (transport.go).
 package servers
 
 import (
@@ -6,68 +8,81 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dshfs/dshfs/config"
-	"github.com/dshfs/dshfs/engine/grammar"
 	"github.com/dshfs/dshfs/fault"
-	"github.com/dshfs/dshfs/gate/files"
 	"github.com/dshfs/dshfs/gate/sandbox"
-	"github.com/dshfs/dshfs/plain"
 )
-
-// restartPause keeps a server that fails as it starts from being started by every call.
-const restartPause = time.Second
-
-// A Tool is one of a server's.
-type Tool struct {
-	Name, Description string
-	ReadOnly          bool // by the server's word
-	Schema            *jsonschema.Schema
-	Validator         *jsonschema.Resolved // nil if the schema is beyond it
-}
 
 // Server is one server, which all agents share.
 type Server struct {
 	Name    string
 	Config  config.MCPServer
 	Sandbox *sandbox.Sandbox
+	Login   *Login
+	Clean   func(string) string // hides secrets
 
 	calls    atomic.Int64
-	progress sync.Map // from a call's token to what it does at a sign of life
+	progress sync.Map     // from a call's token to what it does at a sign of life
+	changes  atomic.Int64 // of its tools, as it has announced them
 
 	mu     sync.Mutex
 	link   *link
 	closed bool
+	health Health
 }
 
-// A link is one run of a server, or one session with it.
-type link struct {
-	ready   chan struct{}
-	session *mcp.ClientSession
-	err     error
-	log     lastWords
-
-	tools atomic.Pointer[[]Tool] // nil once they have changed
+// Health is what is known of a server without asking it.
+type Health struct {
+	State             string // idle, starting, running, failed or disabled
+	Err               error  // why it last failed
+	Product, Protocol string
+	Tools, Starts     int
 }
 
-func (l *link) close() {
-	if <-l.ready; l.err == nil {
-		_ = l.session.Close()
+// Health returns the server's.
+func (s *Server) Health() Health {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	health := s.health
+	health.State = cmp.Or(health.State, "idle")
+	if s.Config.Disabled {
+		health.State = "disabled"
 	}
+	return health
+}
+
+func (s *Server) noteHealth(change func(*Health)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.health)
+}
+
+// noteOutcome records whether the server has just answered.
+func (s *Server) noteOutcome(err error) {
+	s.noteHealth(func(h *Health) {
+		h.State, h.Err = "running", err
+		if err != nil {
+			h.State = "failed"
+		}
+	})
 }
 
 func (s *Server) connected(ctx context.Context, patience time.Duration) (*link, error) {
+	if s.Config.Disabled {
+		return nil, fault.New(fault.Failed, "the MCP server %s is disabled in the configuration", s.Name)
+	}
 	s.mu.Lock()
 	if s.link == nil {
 		s.link = &link{ready: make(chan struct{})}
+		s.health.State = "starting"
+		s.health.Starts++
 		go s.supervise(s.link, patience)
 	}
 	l := s.link
@@ -80,131 +95,106 @@ func (s *Server) connected(ctx context.Context, patience time.Duration) (*link, 
 	}
 }
 
-// supervise connects, and forgets the link when it has ended, so that the next call makes another.
-func (s *Server) supervise(l *link, patience time.Duration) {
-	defer s.forget(l)
-	ctx, cancel, silence := fault.Silence(context.Background(), patience, silent(patience))
-	defer cancel(nil)
-	client := mcp.NewClient(&mcp.Implementation{Name: "dshfs", Version: "1"}, &mcp.ClientOptions{
-		Capabilities:           &mcp.ClientCapabilities{},
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { l.tools.Store(nil) },
-		ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
-			if alive, ok := s.progress.Load(fmt.Sprint(r.Params.ProgressToken)); ok {
-				alive.(func())()
-			}
-		},
-	})
-	if s.Config.Command != "" { // whose namespace would keep the daemon's mount, and so the daemon, from ending
-		go func() {
-			if files.AwaitUnmount(ctx, s.Sandbox.Hidden) {
-				cancel(nil)
-				l.close()
-			}
-		}()
-	}
-	transport, err := s.transport(l)
-	if err == nil {
-		l.session, err = client.Connect(ctx, transport, nil)
-	}
-	silence.Stop()
-	l.err = s.failure(ctx, l, err)
-	if close(l.ready); err != nil {
-		time.Sleep(restartPause)
-		return
-	}
-	_ = l.session.Wait()
-	slog.Info("an MCP server has ended", "server", s.Name)
-}
-
-func (s *Server) forget(l *link) {
+// forget has the next request make another link. It reports whether that was still to do.
+func (s *Server) forget(l *link) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.link == l && !s.closed {
-		s.link = nil
+	if s.link != l || s.closed {
+		return false
 	}
+	s.link = nil
+	return true
 }
 
-func silent(patience time.Duration) error {
-	return fault.New(fault.TimedOut, "the MCP server was silent for %v; if it is only slow, raise sys/io_timeout_ms", patience)
+func silent(name string, patience time.Duration) error {
+	return fault.New(fault.TimedOut, "the MCP server %s was silent for %v; if it is only slow, raise sys/io_timeout_ms", name, patience)
 }
 
 func (s *Server) failure(ctx context.Context, l *link, err error) error {
-	if _, own := errors.AsType[*fault.Error](err); own || err == nil {
-		return err
+	if own, isOwn := errors.AsType[*fault.Error](err); isOwn {
+		return own
+	}
+	if err == nil {
+		return nil
 	}
 	cause := strings.TrimSpace(err.Error() + " " + l.log.String())
-	if s.Config.URL != "" { // which may hold a key
+	if s.Config.URL != "" { // It may hold a key.
 		cause = strings.ReplaceAll(cause, s.Config.URL, "its url")
 	}
-	return cmp.Or(context.Cause(ctx), fault.New(fault.Failed, "the MCP server %s failed: %s", s.Name, cause))
+	return cmp.Or(context.Cause(ctx), fault.New(fault.Failed, "the MCP server %s failed: %s", s.Name, s.Login.hide(cause)))
 }
 
-// use gives a request the server's session, for as long as it is not silent.
-func (s *Server) use(ctx context.Context, patience time.Duration, request func(ctx context.Context, l *link, alive func()) error) error {
-	l, err := s.connected(ctx, patience)
-	if err != nil {
-		return err
+// A request uses a server's session. It calls alive at each sign of life.
+type request func(ctx context.Context, l *link, alive func()) error
+
+// use makes a request, and makes it again in a new session if the server has lost the old one.
+// That is done only if it didn't reach the server, or if it is harmless.
+func (s *Server) use(ctx context.Context, patience time.Duration, harmless bool, do request) error {
+	for tries := 1; ; tries++ {
+		l, err := s.connected(ctx, patience)
+		if err != nil {
+			return err
+		}
+		var sent delivery
+		err = s.try(sent.watch(ctx), l, patience, do)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		maySendAgain := s.Config.URL != "" && fault.KindOf(err) != fault.TimedOut && (harmless || !sent.mayHaveRun())
+		if !maySendAgain || tries > 1 {
+			go s.replaceIfDeaf(l, patience)
+			return err
+		}
+		// Other calls may still be running in a session that is sound.
+		if sent.lostSession.Load() || !sent.wasTried.Load() {
+			s.replace(l)
+		}
 	}
-	ctx, cancel, silence := fault.Silence(ctx, patience, silent(patience))
+}
+
+func (s *Server) try(ctx context.Context, l *link, patience time.Duration, do request) error {
+	ctx, cancel, silence := fault.Silence(ctx, patience, silent(s.Name, patience))
 	defer cancel(nil)
-	if err = request(ctx, l, func() { silence.Reset(patience) }); err != nil {
-		go s.replaceIfDeaf(l, patience)
+	return s.failure(ctx, l, do(ctx, l, func() { silence.Reset(patience) }))
+}
+
+func (s *Server) replace(l *link) {
+	if s.forget(l) {
+		go l.close()
 	}
-	return s.failure(ctx, l, err)
 }
 
 func (s *Server) replaceIfDeaf(l *link, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	if _, err := l.session.ListTools(ctx, nil); err != nil {
-		s.forget(l)
-		_ = l.session.Close()
+	err := s.try(context.Background(), l, patience, func(ctx context.Context, l *link, _ func()) error {
+		_, err := l.session.ListTools(ctx, nil)
+		return err
+	})
+	if err != nil && s.forget(l) {
+		s.noteOutcome(err)
+		l.close()
 	}
 }
 
-// Tools returns what the server offers.
-func (s *Server) Tools(ctx context.Context, patience time.Duration) (tools []Tool, err error) {
-	const most = 4096
-	err = s.use(ctx, patience, func(ctx context.Context, l *link, _ func()) error {
-		if known := l.tools.Load(); known != nil {
-			tools = *known
-			return nil
-		}
-		for t, err := range l.session.Tools(ctx, nil) {
-			if err != nil || len(tools) == most {
-				return cmp.Or(err, fmt.Errorf("it has over %d tools", most))
-			}
-			tool := Tool{Name: t.Name, Description: t.Description, Schema: &jsonschema.Schema{Type: "object"}}
-			tool.ReadOnly = t.Annotations != nil && t.Annotations.ReadOnlyHint
-			if tool.Validator, err = grammar.ReadSchema([]byte(plain.Spaced(t.InputSchema))); err == nil {
-				tool.Schema = tool.Validator.Schema().CloneSchemas()
-				tool.Schema.Schema = "" // which tells a model nothing
-			}
-			tools = append(tools, tool)
-		}
-		l.tools.Store(&tools)
-		return nil
-	})
-	return tools, err
-}
-
 // Call returns a tool's result as text.
-func (s *Server) Call(ctx context.Context, patience time.Duration, tool string, arguments any) (string, error) {
+func (s *Server) Call(ctx context.Context, patience time.Duration, tool Tool, arguments any) (string, error) {
 	var result *mcp.CallToolResult
-	if err := s.use(ctx, patience, func(ctx context.Context, l *link, alive func()) (err error) {
-		token, params := fmt.Sprint("call-", s.calls.Add(1)), &mcp.CallToolParams{Name: tool, Arguments: arguments}
+	err := s.use(ctx, patience, tool.ReadOnly, func(ctx context.Context, l *link, alive func()) (err error) {
+		token := fmt.Sprint("call-", s.calls.Add(1))
+		params := &mcp.CallToolParams{Name: tool.Name, Arguments: arguments}
 		params.SetProgressToken(token)
 		s.progress.Store(token, alive)
 		defer s.progress.Delete(token)
 		result, err = l.session.CallTool(ctx, params)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return "", err
 	}
+	text := s.Login.hide(resultText(result))
 	if result.IsError {
-		return "", fault.Mistake(fault.New(fault.Failed, "%s failed: %s", tool, resultText(result)))
+		return "", fault.Mistake(fault.New(fault.Failed, "%s failed: %s", tool.Name, text))
 	}
-	return resultText(result), nil
+	return text, nil
 }
 
 // Close ends the server for good.
@@ -219,6 +209,6 @@ func (s *Server) Close() {
 	select {
 	case <-l.ready:
 		l.close()
-	default: // one that is still starting ends with the daemon
+	default: // One that is still starting ends with the daemon.
 	}
 }

@@ -35,10 +35,18 @@ func resultText(result *mcp.CallToolResult) string {
 	return strings.Join(parts, "\n")
 }
 
-// onlyWraps reports whether a structured result is the text again under one key, as Python's servers send it.
+// onlyWraps reports whether a structured result is the text again under one key, as many servers send it.
 func onlyWraps(data any, parts []string) bool {
 	members, _ := data.(map[string]any)
-	return len(parts) > 0 && len(members) == 1 && members["result"] != nil
+	if len(parts) == 0 || len(members) != 1 {
+		return false
+	}
+	for _, value := range members {
+		if value == strings.Join(parts, "\n") {
+			return true
+		}
+	}
+	return members["result"] != nil // Python's servers wrap a list so, and give each item a text.
 }
 
 // lastWords keeps the end of a server's log, which usually says why it died.

@@ -97,6 +97,9 @@ func (*Model) Count(c model.Context, texts ...string) (int, error) {
 // Prepare implements model.Model.
 func (*Model) Prepare(c chat.Conversation) (model.Context, error) { return estimate.Prepare(c) }
 
+// ExampleCall implements model.Model.
+func (*Model) ExampleCall() string { return "" }
+
 // Tune implements model.Model.
 func (*Model) Tune(sched.Tuning) {}
 

@@ -6,7 +6,7 @@ out, the model answers with the results that it got. Any other prompt gets max_t
 But first it looks in the file "habits", whose lines are JSON [pattern, reply], for a pattern that
 the last message fits.
 
-With the argument "mcp" this is the MCP server on standard input and output.
+With the argument "mcp" this is the MCP server on standard input and output. Further arguments are its quirks.
 """
 
 import collections
@@ -23,12 +23,23 @@ from urllib.parse import parse_qsl, urlsplit
 
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 TOOLS = {"echo": TEXT, "read": TEXT, "getenv": TEXT, "pid": {}, "die": {}, "hang": {}, "fail": {}}
+ADDRESS = {"type": "string", "pattern": r"^(?!\.)(?!.*\.\.)[a-z.]+@[a-z.]+$"}
+MAIL = {"properties": {"to": ADDRESS, "day": {"type": "string", "format": "date"}, "copies": {"type": "integer"}}, "required": ["to"]}
+QUIRKS = sys.argv[2:]
+if "mail" in QUIRKS:
+    TOOLS = {"send.mail": MAIL, "grow": {}}
+if "many" in QUIRKS:
+    TOOLS = {f"weigh_{i}": {**TEXT, "description": "What there is to know. " * 9} for i in range(150)}
 
 
 def use_tool(name, text):
     if name == "die":
         print("out of cheese", file=sys.stderr, flush=True)
         os._exit(3)
+    if name == "grow":
+        TOOLS["grown"] = TEXT
+        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}), flush=True)
+        time.sleep(0.1)
     if name == "hang":
         time.sleep(600)
     if name == "fail":
@@ -42,6 +53,8 @@ def answer_mcp(request):
     params, reply = request.get("params", {}), {"jsonrpc": "2.0", "id": request["id"]}
     if request["method"] == "initialize":
         result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "test", "version": "1"}}
+        if "mail" in QUIRKS:
+            result["instructions"] = "Sign each letter."
     elif request["method"] == "tools/list":
         result = {"tools": [{"name": name, "inputSchema": {"type": "object", **schema}} for name, schema in TOOLS.items()]}
     elif request["method"] == "tools/call":
@@ -174,7 +187,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.event({"tool_calls": [{"index": i, "id": f"id{i}", "function": {"name": name, "arguments": text[:3]}}]})
                 self.event({"tool_calls": [{"index": i, "function": {"arguments": text[3:]}}]})
         else:
-            self.event({"reasoning_content": how.get("reasoning"), "content": how.get("text", "") if how else reply})
+            for _ in range(how.get("times_over", 1)):
+                self.event({"reasoning_content": how.get("reasoning"), "content": how.get("text", "") if how else reply})
         if how.get("then") == "drip":
             self.drip(lambda: self.event({"content": "."}))
         elif how.get("then") == "stall":
@@ -200,9 +214,14 @@ class Server(ThreadingHTTPServer):
 STARTED = time.time_ns()
 tries = collections.Counter()
 
-if sys.argv[1:] == ["mcp"]:
-    for line in sys.stdin:
-        if "id" in (message := json.loads(line)):
+if sys.argv[1:2] == ["mcp"]:
+    for number, line in enumerate(sys.stdin):
+        message = json.loads(line)
+        if "old" in QUIRKS and number == 0 and message["method"] != "initialize":
+            sys.exit("that is no way to begin")
+        if "noisy" in QUIRKS:
+            print('Got a message.\n\n{"level": "info"}\n42\nWorking... ', end="")
+        if "id" in message:
             print(answer_mcp(message), flush=True)
 else:
     server = Server(("127.0.0.1", 0), Handler)

@@ -20,12 +20,20 @@ same "$(jq -c '[.model, .key, .priority]' requests | xargs)" '[scripted,Bearer s
 same "$(ask a '[{"reasoning": "Hm.", "text": "<think>So.</think>\nYes.", "tokens": 12}]') $(figure a 2 context_tokens) $(figure a 2 output_tokens)" 'Yes. 77 12'
 has '"reasoning","text":"Hm.So."' dsh/agents/a/trace
 same "$(ask a '["    indented"]')" '    indented'
+same "$(tail -n1 requests | jq -r '.messages[3].reasoning_content')" Hm.
+plain looping 'context: {history: none}'
+ask looping '[{"text": "and so on, ", "times_over": 1500}]' >/dev/null
+same "$(outcome looping 1)" length
+has 'only repeated itself' dsh/agents/looping/turns/1/status
+same "$(ask looping '["Well.\u003c/think>Yes."]')" Yes.
 plain wordy
 ask wordy "[{\"text\": \"$(printf 'word %.0s' {1..5000})\", \"usage\": false}]" >/dev/null
 same "$(figure wordy 1 output_tokens)" 6250
 
 plain brief 'sampling: {reasoning_tokens: 0}' # by a field that this server refuses
 same "$(ask brief '["Still."]')" Still.
+has '"adapted","change":"no reasoning_effort"' dsh/agents/brief/trace
+has '^adapted no reasoning_effort' dsh/status
 same "$(ask a '[{"status": 429, "times": 3, "text": "At last."}]')" 'At last.'
 fails() {
 	refused "$1" ask "$2" "[$3]"
