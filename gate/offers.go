@@ -123,7 +123,7 @@ func (p *Pass) addCatalog(all *offers, grant *adblob.Capability, catalog *server
 				grant.Server, pattern, strings.Join(names, ", ")))
 		}
 	}
-	if text := strings.TrimSpace(catalog.Instructions); text != "" && len(all.tools) > before {
+	if text := strings.TrimSpace(p.gate.Clean(catalog.Instructions)); text != "" && len(all.tools) > before {
 		addOnce(&all.instructions, fmt.Sprintf("About the tools of %s:\n%s", grant.Server, plain.Head(text, mostInstructionBytes)))
 	}
 }
@@ -147,7 +147,7 @@ func (p *Pass) freeName(all *offers, server, tool string) string {
 
 // Instructions returns what the granted MCP servers have to tell the model.
 func (p *Pass) Instructions() string {
-	return p.gate.Clean(strings.Join(p.offers.instructions, "\n\n"))
+	return strings.Join(p.offers.instructions, "\n\n")
 }
 
 // Troubles returns why some granted MCP tools are missing.

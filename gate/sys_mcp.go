@@ -68,7 +68,7 @@ func (r *toolCall) wellFormed(p *Pass) error {
 	if err == nil || !isSound {
 		return nil
 	}
-	message := fmt.Sprintf("the arguments don't fit the tool's schema: %.400v", err)
+	message := fmt.Sprintf("the arguments don't fit the tool's schema: %.400s", p.gate.Clean(err.Error()))
 	if p.offers.deferred {
 		message += ". Its parameters: " + plain.Spaced(parameters)
 	}

@@ -1,11 +1,14 @@
 package model
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/dshfs/dshfs/plain"
 )
 
 // An adaptation changes requests for a server that has refused one. It never changes what the model is asked to do.
@@ -14,10 +17,27 @@ type adaptation struct {
 	cause *regexp.Regexp
 	// apply reports whether there was anything to change.
 	apply func(*body) bool
+	// subject, if it is set, returns the part of a request that may alone be at fault. Other requests stay as they are.
+	subject func(*body) any
 }
 
+func (a *adaptation) about(subject func(*body) any) *adaptation {
+	a.subject = subject
+	return a
+}
+
+// subjectOf returns the digest of the adaptation's subject, or "".
+func (a *adaptation) subjectOf(b *body) string {
+	if a.subject == nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(plain.Spaced(a.subject(b)))))
+}
+
+func field(key string) func(*body) any { return func(b *body) any { return b.fields[key] } }
+
 func adapt(name, cause string, apply func(*body) bool) *adaptation {
-	return &adaptation{name, regexp.MustCompile("(?is)" + cause), apply}
+	return &adaptation{name: name, cause: regexp.MustCompile("(?is)" + cause), apply: apply}
 }
 
 // adaptations are tried in this order. The refusals that they were written for are in the tests.
@@ -28,13 +48,14 @@ var adaptations = slices.Concat([]*adaptation{
 	adapt("no reasoning_effort", `reasoning.effort|does not support thinking`, without("reasoning_effort")),
 	adapt("no tool_choice required", `tool_choice`, withoutChoice("required")),
 	adapt("no tool_choice none", `tool_choice`, withoutChoice("none")),
-	adapt("no response_format", `response_format|json.schema|output_config`, without("response_format")),
-	adapt("simple schemas", `function_declarations|schema|tools\W.*parameters`, simplifySchemas),
+	adapt("no response_format", `response_format|json.schema|output_config`, without("response_format")).about(field("response_format")),
+	adapt("no stop", `\bstop\b`, without("stop")).about(field("stop")),
+	adapt("simple schemas", `function_declarations|schema|tools\W.*parameters`, simplifySchemas).about(func(b *body) any { return b.tools }),
 	adapt("reasoning_content in each message", `reasoning_content.*(missing|passed back)`, fillInReasoning),
 	adapt("a thought signature in each step", `missing.*thought.signature`, fillInSignatures),
 	adapt("no system role", `developer instruction|system\W+(role|message)|role\W.*\bsystem\b`, foldSystem),
 }, withoutEach(
-	"top_p", "temperature", "top_k", "min_p", "presence_penalty", "frequency_penalty", "seed", "stop", "ignore_eos",
+	"top_p", "temperature", "top_k", "min_p", "presence_penalty", "frequency_penalty", "seed", "ignore_eos",
 	"chat_template_kwargs", "parallel_tool_calls", "stream_options",
 ))
 
@@ -50,22 +71,30 @@ var outOfRange = regexp.MustCompile(`(?i)must be (in|between|at (most|least)|les
 
 var mustGoBack = regexp.MustCompile(`(?i)missing|passed back|preserved|required`)
 
-// remedy returns an adaptation that a refusal calls for and that has changed the body, or nil.
-func remedy(b *body, refusal string, tried []*adaptation) *adaptation {
-	candidates := adaptations
+// A change is an adaptation that is in use, for all requests or for those with one subject.
+type change struct {
+	*adaptation
+	subject string
+}
+
+// remedy makes a change to the body that a refusal calls for, if there is one.
+func remedy(b *body, refusal string, tried []change) (_ change, found bool) {
 	if outOfRange.MatchString(refusal) {
-		return nil
+		return change{}, false
 	}
+	candidates := adaptations
 	if !mustGoBack.MatchString(refusal) {
 		candidates = slices.Concat(withoutEchoes(b), candidates)
 	}
 	for _, a := range candidates {
-		isTried := slices.ContainsFunc(tried, func(other *adaptation) bool { return other.name == a.name })
-		if !isTried && a.cause.MatchString(refusal) && a.apply(b) {
-			return a
+		if slices.Contains(namesOf(tried), a.name) || !a.cause.MatchString(refusal) {
+			continue
+		}
+		if subject := a.subjectOf(b); a.apply(b) {
+			return change{a, subject}, true
 		}
 	}
-	return nil
+	return change{}, false
 }
 
 func without(key string) func(*body) bool {
@@ -166,32 +195,48 @@ func withoutEcho(key string) func(*body) bool {
 	}
 }
 
-// learned is the adaptations with which a server has accepted a request.
+// learned is the changes with which a server has accepted a request.
 type learned struct {
 	mu  sync.Mutex
-	all []*adaptation
+	all []change
 }
 
-func (l *learned) get() []*adaptation {
+func (l *learned) get() []change {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clip(l.all)
 }
 
-func (l *learned) add(server string, more []*adaptation) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, a := range more {
-		if !slices.Contains(namesOf(l.all), a.name) {
-			l.all = append(l.all, a)
-			slog.Info("requests to a model's server are adapted", "server", server, "change", a.name)
+func (l *learned) applyTo(b *body) {
+	subjects := map[string]string{} // by the adaptation's name
+	for _, c := range l.get() {
+		if _, known := subjects[c.name]; !known {
+			subjects[c.name] = c.subjectOf(b)
+		}
+		if subjects[c.name] == c.subject {
+			c.apply(b)
 		}
 	}
 }
 
-func namesOf(all []*adaptation) (names []string) {
-	for _, a := range all {
-		names = append(names, a.name)
+func (l *learned) add(server string, more []change) {
+	const most = 1024 // Past these, a new subject is refused and adapted each time.
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range more {
+		isSame := func(known change) bool { return known.name == c.name && known.subject == c.subject }
+		if !slices.ContainsFunc(l.all, isSame) && (len(l.all) < most || c.subject == "") {
+			l.all = append(l.all, c)
+			slog.Info("requests to a model's server are adapted", "server", server, "change", c.name)
+		}
+	}
+}
+
+func namesOf(changes []change) (names []string) {
+	for _, c := range changes {
+		if !slices.Contains(names, c.name) {
+			names = append(names, c.name)
+		}
 	}
 	return names
 }

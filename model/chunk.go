@@ -18,6 +18,7 @@ type chunk struct {
 	usage           *usage
 	wireBytes       int
 
+	isWhole     bool // It has all of the reply, and not just more of it.
 	isEnd       bool
 	stopWaiting bool // It is no server's, but says that held text is to be passed on.
 }
@@ -69,14 +70,15 @@ func readChunk(value json.RawMessage) (chunk, error) {
 	c.usage = cmp.Or(c.usage, choice.Usage)
 	if choice.Delta == nil {
 		choice.Delta = choice.Message
+		c.isWhole = true
 	}
 	return c, c.readDelta(choice.Delta)
 }
 
 func (c *chunk) readDelta(delta map[string]json.RawMessage) error {
 	c.text, c.reasoning = readContent(delta["content"])
-	c.text += stringOf(delta["refusal"])
-	c.reasoning += cmp.Or(stringOf(delta["reasoning_content"]), stringOf(delta["reasoning"]))
+	c.text += plain.Unquoted(delta["refusal"])
+	c.reasoning += cmp.Or(plain.Unquoted(delta["reasoning_content"]), plain.Unquoted(delta["reasoning"]))
 	parts := delta["tool_calls"]
 	c.extra = others(delta, "role", "content", "refusal", "tool_calls", "annotations", "index")
 	if parts == nil {
@@ -89,7 +91,7 @@ func (c *chunk) readDelta(delta map[string]json.RawMessage) error {
 	for _, call := range calls {
 		var function struct{ Name, Arguments json.RawMessage }
 		_ = json.Unmarshal(call["function"], &function) // A part may have none.
-		part := callPart{id: stringOf(call["id"]), name: stringOf(function.Name), arguments: stringOf(function.Arguments)}
+		part := callPart{id: plain.Unquoted(call["id"]), name: plain.Unquoted(function.Name), arguments: plain.Unquoted(function.Arguments)}
 		if bytes.HasPrefix(function.Arguments, []byte("{")) {
 			part.arguments = plain.Spaced(function.Arguments)
 		}
@@ -104,22 +106,14 @@ func (c *chunk) readDelta(delta map[string]json.RawMessage) error {
 func readContent(content json.RawMessage) (text, reasoning string) {
 	var parts []struct{ Text, Thinking json.RawMessage }
 	if !bytes.HasPrefix(content, []byte("[")) || json.Unmarshal(content, &parts) != nil {
-		return stringOf(content), ""
+		return plain.Unquoted(content), ""
 	}
 	for _, part := range parts {
 		thought, _ := readContent(part.Thinking)
-		text += stringOf(part.Text)
+		text += plain.Unquoted(part.Text)
 		reasoning += thought
 	}
 	return text, reasoning
-}
-
-// stringOf returns "" for anything but a string.
-func stringOf(value json.RawMessage) (text string) {
-	if value != nil {
-		_ = json.Unmarshal(value, &text)
-	}
-	return text
 }
 
 // others returns the fields but for some, or nil.

@@ -81,18 +81,24 @@ func (c *completion) receive(ctx context.Context) error {
 // read calls begun when the first of the answer's text has come.
 func (c *completion) read(response *http.Response, alive, begun func()) error {
 	defer response.Body.Close()
-	const mostBytesPerToken, mostOtherBytes = 256, 8 << 20
-	bytes, extraBytes, hasBegun := 0, 0, false
+	const mostTextPerToken, mostWirePerToken, mostOtherBytes = 256, 2 << 10, 8 << 20
+	var textBytes, wireBytes int
+	var hasBegun, hasEnded bool
 	for chunk, err := range chunks(response, alive) {
+		if hasEnded {
+			break
+		}
 		if err != nil {
 			return err
 		}
-		bytes += chunk.size()
-		if chunk.size() == 0 {
-			extraBytes += chunk.wireBytes
-		}
-		if bytes > mostBytesPerToken*c.request.MaxTokens || extraBytes > mostOtherBytes {
+		textBytes += chunk.size()
+		wireBytes += chunk.wireBytes
+		if most := c.request.MaxTokens; textBytes > mostTextPerToken*most || wireBytes > mostWirePerToken*most+mostOtherBytes {
 			return errors.New("it sends far more than max_tokens")
+		}
+		if chunk.isEnd { // A connection can be used again only if it is read to its end, but some servers hold it open.
+			hasEnded = true
+			defer time.AfterFunc(100*time.Millisecond, func() { _ = response.Body.Close() }).Stop()
 		}
 		if chunk.text != "" && !hasBegun {
 			hasBegun = true
@@ -166,6 +172,9 @@ func (c *completion) take(chunk chunk) error {
 	if chunk.stopWaiting {
 		c.reply.StopWaiting()
 	}
+	if chunk.isWhole && c.taken > 0 { // Some servers end a stream with all of it again.
+		chunk.text, chunk.reasoning, chunk.calls, chunk.extra = "", "", nil, nil
+	}
 	if chunk.size() > 0 { // A chunk is usually one token, and the usage puts the sum right.
 		if err := c.result.spend(c.request, 1); err != nil {
 			return err
@@ -206,6 +215,9 @@ func (c *completion) takeCall(part callPart) {
 	}
 	call.id = cmp.Or(call.id, part.id)
 	call.name = cmp.Or(part.name, call.name)
+	if call.isBegunAgainBy(part) {
+		call.arguments = ""
+	}
 	call.arguments += part.arguments
 	call.echo.merge(part.extra)
 }
@@ -216,14 +228,30 @@ func (c *completion) continued(part callPart) *streamedCall {
 		if part.index != nil && call.index != nil && *part.index != *call.index {
 			continue
 		}
-		hasOtherID := part.id != "" && call.id != "" && part.id != call.id
-		beginsAgain := strings.HasPrefix(part.arguments, "{") && chat.Call{Arguments: call.arguments}.Object() == call.arguments
-		if part.name != "" && call.name != "" && (hasOtherID || beginsAgain || part.name != call.name) {
+		if part.name != "" && call.name != "" && call.isOtherThan(part) {
 			return nil
 		}
 		return &c.calls[i]
 	}
 	return nil
+}
+
+func (c streamedCall) isWhole() bool {
+	return chat.Call{Arguments: c.arguments}.Object() == c.arguments
+}
+
+func (c streamedCall) isBegunAgainBy(part callPart) bool {
+	return strings.HasPrefix(part.arguments, "{") && c.isWhole()
+}
+
+// isOtherThan is false for a call that a server sends twice, or first with empty arguments.
+func (c streamedCall) isOtherThan(part callPart) bool {
+	if part.name != c.name || part.id != "" && c.id != "" && part.id != c.id {
+		return true
+	}
+	isIdentified := part.id != "" || part.index != nil
+	isResent := isIdentified && (part.arguments == c.arguments || c.arguments == "{}")
+	return c.isBegunAgainBy(part) && !isResent
 }
 
 var (
@@ -271,6 +299,14 @@ func (c *completion) close() {
 		habit.Store(new(c.reply.Unopened))
 	}
 
+	if cutOff := len(c.calls) > 0 && !c.result.Ended && !c.calls[len(c.calls)-1].isWhole(); cutOff {
+		c.calls = nil
+		c.result.Unreadable = true
+	}
+	if c.calls == nil && c.result.Ended && strings.TrimSpace(c.result.Remark) == "" {
+		// A server takes a call for reasoning if the model didn't close that first.
+		c.result.Reasoning, c.result.Calls = chat.CallsAtEnd(c.result.Reasoning, c.request.Tools)
+	}
 	c.result.Echo.Message = c.message.marshal()
 	for _, call := range c.calls {
 		call.echo["id"] = call.id
@@ -294,8 +330,8 @@ func (c *completion) checkFinish() error {
 
 // estimateTokens is for a server that sent no usage. Some send many tokens in a chunk.
 func (c *completion) estimateTokens() error {
-	const bytesPerToken = 4
-	more := c.taken/bytesPerToken - c.result.Written
+	const bytesPerTokenOfProse = 4
+	more := c.taken/bytesPerTokenOfProse - c.result.Written
 	if c.counted || more <= 0 {
 		return nil
 	}

@@ -73,14 +73,14 @@ func mergeItems(list, more []any) []any {
 // the index doesn't tell: a text goes on until it has been signed, and encrypted data is always whole.
 func continues(before any, item map[string]any) bool {
 	last, _ := before.(echo)
-	stringOf := func(key string) string {
+	textOf := func(key string) string {
 		if t, ok := last[key].(*text); ok {
 			return t.String()
 		}
 		return ""
 	}
 	isText := last["text"] != nil || last["summary"] != nil || last["thinking"] != nil
-	return isText && stringOf("signature") == "" && stringOf("type") == item["type"] && last["index"] == item["index"]
+	return isText && textOf("signature") == "" && textOf("type") == item["type"] && last["index"] == item["index"]
 }
 
 func (e echo) marshal() json.RawMessage {

@@ -21,11 +21,8 @@ import (
 
 // send posts a request, and adapts it for as long as the server's refusals say how. It returns the new adaptations.
 func (r *Remote) send(ctx context.Context, b *body, alive func()) (*http.Response, []string, error) {
-	known := r.adaptations.get()
-	for _, a := range known {
-		a.apply(b)
-	}
-	var tried []*adaptation
+	r.adaptations.applyTo(b)
+	var tried []change
 	for {
 		response, err := r.post(ctx, b, alive)
 		if err == nil {
@@ -36,11 +33,11 @@ func (r *Remote) send(ctx context.Context, b *body, alive func()) (*http.Respons
 		if !ok || !refused.mayBeAdapted() {
 			return nil, nil, err
 		}
-		a := remedy(b, refused.Error(), tried)
-		if a == nil {
+		made, found := remedy(b, refused.Error(), tried)
+		if !found {
 			return nil, nil, err
 		}
-		tried = append(tried, a)
+		tried = append(tried, made)
 	}
 }
 

@@ -98,16 +98,17 @@ func withTools() Request {
 func TestDialectsOfTheStream(t *testing.T) {
 	const hi, stop = `{"choices": [{"delta": {"content": "Hi."}}]}`, `{"choices": [{"finish_reason": "stop"}]}`
 	for name, stream := range map[string]string{
-		"pings":               "data:\n\n: keep-alive\n\nevent: ping\ndata: {\"type\": \"ping\"}\n\ndata: ping\n\n" + content("Hi."),
-		"Azure's empty chunk": `data: {"id": "", "choices": [], "prompt_filter_results": []}` + "\n\n" + content("Hi."),
-		"a mark and CRLF":     "\uFEFF" + strings.ReplaceAll(content("Hi."), "\n", "\r\n"),
-		"no blank lines":      "data:" + hi + "\ndata:" + stop + "\ndata: [DONE]",
-		"no DONE":             "data: " + hi + "\n\ndata: " + stop,
-		"no finish":           "data: " + hi + "\n\ndata: [DONE]\n\n",
-		"nulls":               `data: {"error": null, "usage": null, "choices": [{"delta": {"content": null, "tool_calls": null}}]}` + "\n\n" + content("Hi."),
-		"another finish":      "data: " + hi + "\n\ndata: " + strings.Replace(stop, "stop", "end_turn", 1) + "\n\n",
-		"Mistral's parts":     deltas(`{"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}]}`, `{"content": [{"text": "Hi."}]}`),
-		"no stream":           "\n\n" + `{"choices": [{"message": {"role": "assistant", "content": "Hi."}, "finish_reason": "stop"}]}`,
+		"pings":                "data:\n\n: keep-alive\n\nevent: ping\ndata: {\"type\": \"ping\"}\n\ndata: ping\n\n" + content("Hi."),
+		"Azure's empty chunk":  `data: {"id": "", "choices": [], "prompt_filter_results": []}` + "\n\n" + content("Hi."),
+		"a mark and CRLF":      "\uFEFF" + strings.ReplaceAll(content("Hi."), "\n", "\r\n"),
+		"no blank lines":       "data:" + hi + "\ndata:" + stop + "\ndata: [DONE]",
+		"no DONE":              "data: " + hi + "\n\ndata: " + stop,
+		"no finish":            "data: " + hi + "\n\ndata: [DONE]\n\n",
+		"nulls":                `data: {"error": null, "usage": null, "choices": [{"delta": {"content": null, "tool_calls": null}}]}` + "\n\n" + content("Hi."),
+		"another finish":       "data: " + hi + "\n\ndata: " + strings.Replace(stop, "stop", "end_turn", 1) + "\n\n",
+		"Mistral's parts":      deltas(`{"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}]}`, `{"content": [{"text": "Hi."}]}`),
+		"all again at the end": "data: " + hi + "\n\ndata: " + strings.Replace(hi, "delta", "message", 1) + "\n\ndata: [DONE]\n\n",
+		"no stream":            "\n\n" + `{"choices": [{"message": {"role": "assistant", "content": "Hi."}, "finish_reason": "stop"}]}`,
 	} {
 		if result, streamed, err := streaming(t, stream).think(Request{}); err != nil || streamed != "Hi." || !result.Ended {
 			t.Errorf("%s: %+v, %v", name, result, err)
@@ -137,6 +138,9 @@ func TestDialectsOfCalls(t *testing.T) {
 		"Gemini's":           deltas(call(`"id": "",`, "f", one), call(`"id": "",`, "f", two)),
 		"one index":          deltas(call(`"index": 0, "id": "a",`, "f", one), call(`"index": 0, "id": "b",`, "f", two)),
 		"the name each time": deltas(call(`"index": 0,`, "f", `"{\"n\": "`), call(`"index": 0,`, "f", `"1}"`), call(`"index": 1,`, "f", two)),
+		"sent twice":         deltas(call(`"index": 0, "id": "a",`, "f", one), call(`"index": 0, "id": "a",`, "f", one), call(`"index": 1,`, "f", two)),
+		"empty at first":     deltas(call(`"id": "a",`, "f", `"{}"`), call(`"id": "a",`, "f", one), call(`"id": "b",`, "f", two)),
+		"in the reasoning":   deltas(`{"reasoning_content": ` + plain.Spaced("So.\n[TOOL_CALLS]f[ARGS]{\"n\": 1}[TOOL_CALLS]f[ARGS]{\"n\": 2}") + "}"),
 		"objects":            deltas(call(`"index": 0,`, "f", `{"n": 1}`), call(`"index": 1,`, "f", `{"n": 2}`)),
 	} {
 		result, _, err := streaming(t, stream).think(withTools())
@@ -144,9 +148,44 @@ func TestDialectsOfCalls(t *testing.T) {
 			t.Errorf("%s: %s, %v", name, got, err)
 		}
 	}
-	malformed := `data: {"choices": [{"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}]}` + "\n\n"
-	if result, _, err := streaming(t, malformed).think(withTools()); err != nil || !result.Unreadable {
+	for _, stream := range []string{
+		`data: {"choices": [{"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}]}`,
+		strings.Replace(deltas(call(`"index": 0,`, "f", `""`)), `"stop"`, `"length"`, 1),
+	} {
+		if result, _, err := streaming(t, stream).think(withTools()); err != nil || !result.Unreadable || result.Calls != nil {
+			t.Errorf("%+v, %v", result, err)
+		}
+	}
+}
+
+func TestAStreamThatIsHeldOpenEndsAtItsMark(t *testing.T) {
+	over := make(chan struct{})
+	defer close(over)
+	s := serve(t, config.Model{}, func(w http.ResponseWriter, _ string) {
+		_, _ = io.WriteString(w, content("Hi."))
+		w.(http.Flusher).Flush()
+		<-over
+	})
+	if result, _, err := s.think(Request{}); err != nil || !result.Ended {
 		t.Errorf("%+v, %v", result, err)
+	}
+}
+
+func TestOneSchemaThatIsRefusedChangesNoOthersRequests(t *testing.T) {
+	s := serve(t, config.Model{}, func(w http.ResponseWriter, request string) {
+		if strings.Contains(request, "odd") {
+			http.Error(w, openAIError("Invalid schema for response_format"), http.StatusBadRequest)
+			return
+		}
+		_, _ = io.WriteString(w, content("1"))
+	})
+	for _, title := range []string{"odd", "odd", "usual"} {
+		var r Request
+		r.Schema, _ = schema.Read([]byte(`{"title": "` + title + `"}`))
+		_, _, _ = s.think(r)
+	}
+	if len(s.requests) != 4 || !strings.Contains(s.last(), "response_format") {
+		t.Error(s.requests)
 	}
 }
 
@@ -286,13 +325,14 @@ func TestTheConfigurationAndTheDescriptorShapeARequest(t *testing.T) {
 	m := config.Model{Headers: map[string]string{"X-Title": "t"}, ExtraBody: map[string]any{"thinking": object{"type": "off"}, "stream_options": nil}}
 	s := serve(t, m, func(w http.ResponseWriter, _ string) { _, _ = io.WriteString(w, content("One. E", "ND two")) })
 	r := Request{Sampling: adblob.Sampling{PresencePenalty: 1.5, FrequencyPenalty: -1, MinP: new(0.0), Stop: []string{" END"}}}
-	r.Schema, _ = schema.Read([]byte(`{"properties": {"working": {}, "answer": {}}}`))
+	r.Schema, _ = schema.Read([]byte(`{"properties": {"working": {}, "answer": {"pattern": "^(?!x)\\w$"}}}`))
 	result, _, err := s.think(r)
 	if err != nil || result.Remark != "One." || !result.Ended || s.header.Get("X-Title") != "t" || strings.Contains(s.last(), "stream_options") {
 		t.Errorf("%+v, %v, %s", result, err, s.last())
 	}
 	for _, want := range []string{
-		`"thinking":{"type":"off"}`, `"presence_penalty":1.5`, `"frequency_penalty":-1`, `"min_p":0`, `"stop":[" END"]`, `{"working":{},"answer":{}}`,
+		`"thinking":{"type":"off"}`, `"presence_penalty":1.5`, `"frequency_penalty":-1`, `"min_p":0`, `"stop":[" END"]`,
+		`{"working":{},"answer":{"pattern":"^\\w$"}}`,
 	} {
 		if !strings.Contains(s.last(), want) {
 			t.Errorf("%s is not in %s", want, s.last())
@@ -307,6 +347,11 @@ func TestReasoningWithOnlyItsClosingTag(t *testing.T) {
 	})
 	if result, streamed, err := s.think(Request{}); err != nil || streamed != "Hi." || result.Reasoning != "Let me see." {
 		t.Errorf("%+v, %q, %v", result, streamed, err)
+	}
+	for _, text := range []string{"It ends with </think> and answers.", "It is `</think>`."} {
+		if result, _, _ := streaming(t, content(text)).think(Request{}); result.Remark != text {
+			t.Errorf("%q became %q", text, result.Remark)
+		}
 	}
 	asking := Request{}
 	asking.Prompt = "What does </think> mean?"

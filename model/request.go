@@ -52,8 +52,10 @@ func (r *Remote) newBody(request *Request, priority int64) *body {
 	set(hasTools && request.MostCalls == 0, "tool_choice", "none")
 	set(hasTools && request.MostCalls == 1, "parallel_tool_calls", false)
 	// A server holds the whole reply to a schema, which would leave no way to call.
-	set(request.Schema != nil && request.MostCalls == 0 && !request.Unconstrained,
-		"response_format", object{"type": "json_schema", "json_schema": object{"name": "answer", "schema": request.Schema}})
+	if request.Schema != nil && request.MostCalls == 0 && !request.Unconstrained {
+		answer := object{"name": "answer", "schema": request.Schema.ForGrammar()}
+		b.fields["response_format"] = object{"type": "json_schema", "json_schema": answer}
+	}
 	return b
 }
 

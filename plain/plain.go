@@ -24,6 +24,14 @@ func Spaced(value any) string {
 
 var unfold = strings.NewReplacer(",\n", ", ", "\n", "")
 
+// Unquoted returns the text of a JSON string, and "" for any other value.
+func Unquoted(value json.RawMessage) (text string) {
+	if len(value) > 0 && value[0] == '"' {
+		_ = json.Unmarshal(value, &text)
+	}
+	return text
+}
+
 // JSONLine writes a value for a person to read.
 func JSONLine(value any) string { return Visible(Spaced(value)) + "\n" }
 

@@ -77,7 +77,7 @@ func (n *normalizer) schema(text json.RawMessage) json.RawMessage {
 	if json.Unmarshal(s.get("allOf"), &only) == nil && len(only) == 1 {
 		s = s.merged("allOf", only[0])
 	}
-	return s.text()
+	return s.withNull().text()
 }
 
 func (n *normalizer) eachNamed(text json.RawMessage) json.RawMessage {
@@ -111,10 +111,19 @@ func (s *object) modernize() {
 			s.remove(exclusive)
 		}
 	}
-	if kind := s.get("type"); string(s.get("nullable")) == "true" && kind != nil && kind[0] == '"' {
-		s.remove("nullable")
-		s.set("type", fmt.Appendf(nil, `[%s,"null"]`, kind))
+}
+
+// withNull rewrites OpenAPI's nullable.
+func (s object) withNull() object {
+	if string(s.get("nullable")) != "true" {
+		return s
 	}
+	s.remove("nullable")
+	if kind := s.get("type"); kind != nil && kind[0] == '"' && s.get("enum") == nil {
+		s.set("type", fmt.Appendf(nil, `[%s,"null"]`, kind))
+		return s
+	}
+	return object{{"anyOf", fmt.Appendf(nil, `[%s,{"type":"null"}]`, s.text())}}
 }
 
 // writeOut replaces a schema's reference by what it refers to, unless that would never end.

@@ -29,7 +29,8 @@ var written = []struct {
 	{`{"type": "string", "format": "email", "pattern": "^(?!\\.)(?!.*\\.\\.)[a-z.]+@[a-z]+\\.[a-z]{2,}$"}`,
 		[]string{`"a.b@c.de"`}, []string{`"a..b@c.de"`, `".a@c.de"`, `"a@c.de\n"`}},
 	{`{"type": "string", "format": "date"}`, []string{`"2028-02-29"`}, []string{`"next Tuesday"`, `"2027-02-29"`}},
-	{`{"type": "string", "format": "date-time"}`, []string{`"2027-01-02T03:04:05"`, `"2027-01-02T03:04:05.6+01:00"`}, []string{`"2027-01-02"`}},
+	{`{"type": "string", "format": "date-time"}`, []string{`"2027-01-02T03:04:05"`, `"2027-01-02T03:04:05.6+01:00"`}, []string{`"2027-01-02"`, `"2027-02-31T10:00:00Z"`}},
+	{`{"allOf": [{"$ref": "#/$defs/e"}], "nullable": true, "$defs": {"e": {"type": "string", "enum": ["a"]}}}`, []string{`null`, `"a"`}, []string{`"b"`}},
 	{`{"format": "uuid"}`, []string{`"123e4567-e89b-12d3-a456-426614174000"`}, []string{`"7"`}},
 	{`{"format": "uri"}`, []string{`"https://go.dev/x"`}, []string{`"go dev"`}},
 	{`{"type": "string", "format": "file-path"}`, []string{`"any"`}, []string{`1`}},
@@ -95,15 +96,20 @@ func TestDecode(t *testing.T) {
 	s := read(t, `{"required": ["must"], "properties": {
 		"argv": {"type": "array", "items": {"type": "string"}}, "n": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
 		"text": {"type": ["string", "integer"]}, "on": {"type": "boolean"}, "must": {"type": "string"},
+		"again": {"$ref": "#"},
+		"shape": {"oneOf": [{"properties": {"kind": {"const": "dot"}, "r": {"type": "string"}}}, {"properties": {"kind": {"const": "ring"}, "r": {"type": "integer"}}}]},
 		"inner": {"anyOf": [{"properties": {"n": {"type": "number"}}}, {"type": "null"}]}}}`)
 	for written, want := range map[string]string{
-		`{"argv": "[\"head\", \"5\"]"}`:   `{"argv": ["head", "5"]}`,
-		`{"n": "2", "on": "True"}`:        `{"n": 2, "on": true}`,
-		`"{\"inner\": {\"n\": \"1.5\"}}"`: `{"inner": {"n": 1.5}}`,
-		`{"on": null, "must": null}`:      `{"must": null}`,
-		`{"text": "2", "other": "[]"}`:    "",
-		`{"argv": "ls -l", "n": "007"}`:   "",
-		`{"n": 1, "n": 2}`:                "",
+		`{"argv": "[\"head\", \"5\"]"}`:         `{"argv": ["head", "5"]}`,
+		`{"n": "2", "on": "True"}`:              `{"n": 2, "on": true}`,
+		`"{\"inner\": {\"n\": \"1.5\"}}"`:       `{"inner": {"n": 1.5}}`,
+		`{"again": {"n": "2"}}`:                 `{"again": {"n": 2}}`,
+		`{"shape": {"kind": "ring", "r": "2"}}`: `{"shape": {"kind": "ring", "r": 2}}`,
+		`{"shape": {"kind": "dot", "r": "2"}}`:  "",
+		`{"on": null, "must": null}`:            `{"must": null}`,
+		`{"text": "2", "other": "[]"}`:          "",
+		`{"argv": "ls -l", "n": "007"}`:         "",
+		`{"n": 1, "n": 2}`:                      "",
 	} {
 		if want == "" {
 			want = written
@@ -111,6 +117,19 @@ func TestDecode(t *testing.T) {
 		if got := plain.Spaced(Decode(s.Tree, []byte(written))); got != want {
 			t.Errorf("%s became %s", written, got)
 		}
+	}
+}
+
+func TestASimpleSchemaTellsOfAllThatItLeavesOut(t *testing.T) {
+	s := read(t, `{"type": "object", "additionalProperties": false, "properties": {
+		"n": {"anyOf": [{"type": "integer", "minimum": 1}, {"type": "null"}], "default": null, "description": "How many."},
+		"either": {"type": ["string", "array"]}, "counts": {"type": "object", "additionalProperties": {"type": "integer"}}, "any": {}}}`)
+	const want = `{"type": "object", "properties": {"n": {"type": "integer", "description": "How many. {\"minimum\": 1}"}, ` +
+		`"either": {"description": "{\"type\": [\"string\", \"array\"]}"}, ` +
+		`"counts": {"type": "object", "properties": {}, "description": "{\"additionalProperties\": {\"type\": \"integer\"}}"}, ` +
+		`"any": {"description": "Any value."}}}`
+	if got := plain.Spaced(s.Simple()); got != want {
+		t.Error(got)
 	}
 }
 

@@ -9,16 +9,16 @@ import (
 	"github.com/dshfs/dshfs/plain"
 )
 
-// Simple returns the schema in the few keywords that every server and chat template takes: one type,
+// Simple returns the schema in the few keywords that every server and chat template takes: at most one type,
 // description, properties, required, items, and an enum of strings. The descriptions tell of the rest.
 func (s *Schema) Simple() *Schema { return s.simple() }
 
 func simplify(whole *jsonschema.Schema) *jsonschema.Schema {
 	if whole == nil {
-		return &jsonschema.Schema{Type: "string"}
+		whole = &jsonschema.Schema{}
 	}
 	types := slices.DeleteFunc(slices.Clone(Types(whole)), func(name string) bool { return name == "null" })
-	simple := &jsonschema.Schema{Type: "string"} // Decode reads any other type out of a string.
+	simple := &jsonschema.Schema{}
 	if len(types) == 1 {
 		simple.Type = types[0]
 	}
@@ -26,7 +26,10 @@ func simplify(whole *jsonschema.Schema) *jsonschema.Schema {
 	if option := Option(whole, simple.Type); len(types) == 1 && option.Type != "" {
 		rest = *option
 	}
-	rest.Type, rest.Types, rest.Title, rest.Defs = "", nil, "", nil
+	rest.Title, rest.Defs = "", nil
+	if simple.Type != "" {
+		rest.Type, rest.Types = "", nil
+	}
 
 	if simple.Type == "object" {
 		simple.Properties = map[string]*jsonschema.Schema{}
@@ -34,20 +37,25 @@ func simplify(whole *jsonschema.Schema) *jsonschema.Schema {
 			simple.Properties[name] = simplify(property)
 		}
 		simple.Required, simple.PropertyOrder = rest.Required, rest.PropertyOrder
-		rest.Properties, rest.Required, rest.PropertyOrder, rest.AdditionalProperties = nil, nil, nil, nil
+		rest.Properties, rest.Required, rest.PropertyOrder = nil, nil, nil
+		if len(simple.Properties) > 0 && NamedTypes(rest.AdditionalProperties) == nil {
+			rest.AdditionalProperties = nil
+		}
 	}
 	if simple.Type == "array" {
 		simple.Items = simplify(rest.Items)
 		rest.Items = nil
 		if about := simple.Items.Description; about != "" { // Some templates show only an item's type.
 			rest.Description += " Each item: " + about
-			simple.Items.Description = ""
 		}
 	}
 	if slices.Equal(Types(&jsonschema.Schema{Enum: rest.Enum}), []string{"string"}) {
 		simple.Enum, rest.Enum = rest.Enum, nil
 	}
 	simple.Description = describe(whole, rest)
+	if simple.Type == "" && simple.Description == "" {
+		simple.Description = "Any value." // An empty schema would be written as true.
+	}
 	return simple
 }
 
@@ -66,5 +74,5 @@ func describe(whole *jsonschema.Schema, rest jsonschema.Schema) string {
 	if rules := plain.Spaced(rest); rules != "true" {
 		description += " " + rules
 	}
-	return strings.TrimSpace(description)
+	return plain.Squeeze(description)
 }

@@ -57,7 +57,7 @@ func compilePattern(pattern string) (validation.Regexp, error) {
 	if err != nil {
 		return nil, err
 	}
-	backtracking.MatchTimeout = time.Second
+	backtracking.MatchTimeout = 200 * time.Millisecond
 	return javaScriptPattern{backtracking}, nil
 }
 
@@ -94,8 +94,18 @@ type format struct {
 }
 
 func (f format) check(value any) error {
-	if text, isText := value.(string); isText && !f.pattern.MatchString(text) {
+	text, isText := value.(string)
+	if !isText {
+		return nil
+	}
+	if !f.pattern.MatchString(text) {
 		return errors.New("write it like " + f.example)
+	}
+	if day := leadingDate.FindString(text); day != "" {
+		_, err := time.Parse(time.DateOnly, day)
+		return err
 	}
 	return nil
 }
+
+var leadingDate = regexp.MustCompile("^" + datePattern)

@@ -14,7 +14,9 @@ import (
 // act is the state that runs the newest step's calls, so that they take effect in the order written.
 func (l *loop) act(ctx context.Context) (state, error) {
 	l.Host.Enter(WaitingIO)
-	l.tools(ctx) // After a restart, no think has yet listed the tools of MCP servers.
+	if l.reply == nil { // After a restart, no think has yet listed the tools of MCP servers.
+		l.tools(ctx)
+	}
 	l.untrusted = l.Record.evidence.Untrusted
 	running := newOverlap(ctx, l.Record)
 	for i, written := range slices.Clone(l.Record.newestStep().Calls) {

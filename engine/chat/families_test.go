@@ -322,21 +322,30 @@ func TestStrayCalls(t *testing.T) {
 		`{"name": "vowels", "source": "def vowels(): pass", "tests": []}`:                unreadable,
 		`{"name": "vowels", "arguments": {"text": "a"}}`:                                 unreadable,
 		"Here:\n```\n" + `{"tool": "vowels", "input": {"name": "v", "source": "def v"}}`: unreadable,
-		`{"city": "Lima"}`:  unreadable,
-		`find(city="Lima")`: unreadable,
-		"`now()`":           unreadable,
+		`{"city": "Lima"}`:               unreadable,
+		`find(city="Lima")`:              unreadable,
+		"[now()]":                        unreadable,
+		"find(Lima)":                     unreadable,
+		"<find><city>Lima</city></find>": unreadable,
+		`[{"name": "now"}]`:              unreadable,
+		`<｜DSML｜function_calls><｜DSML｜invoke name="now">`:                unreadable,
+		"<|tool_calls_section_begin|><|tool_call_begin|>functions.now:0": unreadable,
+		"`now()`": unreadable,
 
 		`{"name": "Ann", "age": 3}`:          "",
+		"Use `find('a')` in the browser.":    "",
 		"I find (as now) that it rains.":     "",
 		"Call now() in Go to get the time.":  "",
 		`The config is {"city": "Lima"} now`: "",
 	} {
-		calls, isUnreadable := StrayCalls(text, tools, "What is the weather?")
+		calls, isUnreadable := StrayCalls(text, tools, "What is the weather in data.json?")
 		if got := briefly(calls); isUnreadable != (want == unreadable) || !isUnreadable && got != want {
 			t.Errorf("%s: got %q, unreadable: %v", text, got, isUnreadable)
 		}
 	}
-	if _, isUnreadable := StrayCalls(`{"city": "Lima"}`, tools, "Give the city as JSON."); isUnreadable {
-		t.Error("JSON that was asked for is taken for a call")
+	for _, answer := range []string{`{"city": "Lima"}`, `[{"name": "now"}, {"name": "find"}]`} {
+		if calls, isUnreadable := StrayCalls(answer, tools, "Answer in JSON."); calls != nil || isUnreadable {
+			t.Errorf("%s, which was asked for, is taken for a call", answer)
+		}
 	}
 }

@@ -76,11 +76,13 @@ func (r *Reply) sortOpening() {
 func (r *Reply) sortReasoning() {
 	closing := r.format.reasoning.close
 	thought, rest, closed := strings.Cut(r.held, closing)
-	switch {
-	case r.phase == undecided && (!closed || strings.Contains(thought, r.format.reasoning.open)):
-		return
-	case !closed:
-		r.release(max(0, len(r.held)-len(closing)+1))
+	if r.phase == undecided {
+		thought, rest, closed = cutUnopened(r.held)
+	}
+	if !closed {
+		if r.phase == reasoning {
+			r.release(max(0, len(r.held)-len(closing)+1))
+		}
 		return
 	}
 	r.Unopened = r.phase == undecided
@@ -147,10 +149,18 @@ func (r *Reply) WriteReasoning(text string) {
 	r.passReasoning(text)
 }
 
+// cutUnopened cuts a text at a closing tag that has no opening one, and that is not only spoken of.
+func cutUnopened(text string) (thought, rest string, closed bool) {
+	thought, rest, closed = strings.Cut(text, thinkTags.close)
+	before, after := thought[max(0, len(thought)-1):], rest[:min(1, len(rest))]
+	isSpokenOf := strings.ContainsAny(before, "`(") || before == " " && strings.Contains(" .,;:", after) || before == after && strings.ContainsAny(before, `"'`)
+	return thought, rest, closed && !isSpokenOf && !strings.Contains(thought, thinkTags.open)
+}
+
 // closeUnopened moves reasoning out of an answer whose closing tag came after StopWaiting.
 func (r *Reply) closeUnopened() {
-	thought, rest, closed := strings.Cut(r.answer.String(), thinkTags.close)
-	if !r.mayBeUnopened || !closed || strings.Contains(thought, thinkTags.open) {
+	thought, rest, closed := cutUnopened(r.answer.String())
+	if !r.mayBeUnopened || !closed {
 		return
 	}
 	r.Unopened = true

@@ -100,8 +100,20 @@ func (r *Reply) cutReasoning(next []engine.Token) []engine.Token {
 
 // Repeats reports whether the reply has come to say the same again and again, and so should be given up.
 func (r *Reply) Repeats() bool {
-	isThinking := r.phase == reasoning || r.phase == opening // A server's own reasoning leaves it in the opening.
-	return !r.MayRepeat && (r.answer.repeats || isThinking && r.thought.repeats || r.phase == undecided && r.unsorted.repeats)
+	switch {
+	case r.MayRepeat:
+		return false
+	case r.phase == undecided:
+		return r.unsorted.repeats
+	case r.phase == reasoning, r.phase == opening: // Reasoning that a server sets apart leaves it in the opening.
+		return r.thought.repeats
+	}
+	return r.answer.repeats && !r.hasBegunCall("") // A file may well have the same line a hundred times.
+}
+
+// hasBegunCall reports whether the answer would have the start of one, with some more text.
+func (r *Reply) hasBegunCall(more string) bool {
+	return len(r.tools) > 0 && r.format.syntax.start(r.answer.String()+more, r.tools) >= 0
 }
 
 // Write adds text to the reply.
@@ -176,7 +188,7 @@ func (r *Reply) untilStop(text string) string {
 	}
 	text = r.beforeStop + text
 	r.beforeStop = ""
-	if len(r.tools) > 0 && r.format.syntax.start(r.answer.String()+text, r.tools) >= 0 {
+	if r.hasBegunCall(text) {
 		return text
 	}
 	if at := firstOf(text, r.Stops); at >= 0 {

@@ -10,59 +10,83 @@ import (
 	"github.com/dshfs/dshfs/plain"
 )
 
-var (
-	objectStart = regexp.MustCompile(`\{\s*"`)
-	wrapping    = regexp.MustCompile("^([\\s,;\\[\\]]|```\\w*|<[^<>\\s]*>|\\[[A-Z_]+\\])*$")
-	callMarkup  = regexp.MustCompile(`(?i)<[/|｜]*(tool[_▁]?calls?|function_calls?|tool_code|tool_response|python_tag)\b|` +
-		`\[TOOL_CALLS\]|<function=|<invoke name=|to=functions\.|` + "```tool_")
-
-	// Each of these finds the name in one shape of call.
-	callShapes = []*regexp.Regexp{
-		regexp.MustCompile(`([\w.-]+)(?:\(\s*(?:\w+\s*=|["'{\[])|\s*\{\s*["'])`),
-		regexp.MustCompile(`\b(\w+_\w+)\s*\{`),
-		regexp.MustCompile(`["'](?:name|tool|tool_name|function|action)["']\s*:\s*["']([\w./-]+)`),
-		regexp.MustCompile(`(?m)^(?:Action|call):\s*([\w.-]+)`),
-		regexp.MustCompile("^[\\s`]*([\\w.-]+)\\(\\)[\\s`]*$"),
-	}
-)
-
 // StrayCalls finds the calls in a reply that has none in the model's own format. It reads a reply that is
-// nothing but calls: in another model's format, or as JSON in a code fence or any tags. Amid other text a call may
-// be only quoted, so that, like any other attempt at one, is unreadable: it must neither run nor pass for an answer.
+// nothing but calls: in another model's format, or as JSON in a code fence or any tags. Amid other text a call may be
+// only quoted, so that, like any other attempt at one, is unreadable: it must neither run nor pass for an answer.
 //
-// request is all that was asked of the model, which tells JSON that is an answer from arguments without a name.
+// request is all that was asked of the model, which tells JSON that is an answer from JSON that is meant as a call.
 func StrayCalls(text string, tools []Tool, request string) (calls []Call, unreadable bool) {
-	isOffered := func(name string) bool { return slices.ContainsFunc(tools, func(t Tool) bool { return t.Name == name }) }
-	isStrange := func(c Call) bool { return !isOffered(c.Name) && !strings.HasPrefix(c.Name, "sys_") }
-	allOffered := func(calls []Call) bool { return calls != nil && !slices.ContainsFunc(calls, isStrange) }
-	for _, name := range CallFormats() {
-		if remark, calls := new(syntaxes[name]).parse(text, tools); allOffered(calls) && strings.TrimSpace(remark) == "" {
-			return calls, false
-		}
+	if before, calls := CallsAtEnd(text, tools); calls != nil && strings.TrimSpace(before) == "" {
+		return calls, false
 	}
 	objects, alone := objectsIn(text)
 	for _, object := range objects {
 		calls = append(calls, asCall(object))
 	}
-	if alone && allOffered(calls) {
+	if alone && mayAllRun(calls, tools) {
 		return calls, false
 	}
-
-	for _, shape := range callShapes {
-		if slices.ContainsFunc(shape.FindAllStringSubmatch(text, -1), func(match []string) bool { return isOffered(match[1]) }) {
-			return nil, true
-		}
+	if asksForJSON.MatchString(request) && alone && objects != nil {
+		return nil, slices.ContainsFunc(calls, func(c Call) bool { return mayAllRun([]Call{c}, tools) })
 	}
-	asksForJSON := strings.Contains(strings.ToLower(request), "json")
-	for i, object := range objects {
-		hasShapeOfCall := alone && calls[i].Name != "" && calls[i].Arguments != ""
-		isSetApart := alone || strings.Contains(text, "```")
-		if !asksForJSON && (hasShapeOfCall || isSetApart && hasArguments(object, tools, alone)) {
-			return nil, true
-		}
-	}
-	return nil, callMarkup.MatchString(text)
+	isSetApart := alone || strings.Contains(text, "```") && !asksForJSON.MatchString(request)
+	return nil, hasShapeOfCall(text, tools) || isSetApart && slices.ContainsFunc(objects, func(object json.RawMessage) bool {
+		return alone && asCall(object).Name != "" || hasArguments(object, tools, alone)
+	})
 }
+
+var asksForJSON = regexp.MustCompile(`(?i)(^|[^.\w])json\b`)
+
+// CallsAtEnd returns the calls that a text ends with, in any format that has a name, and what comes before them.
+func CallsAtEnd(text string, tools []Tool) (before string, calls []Call) {
+	for _, name := range CallFormats() {
+		if before, calls := new(syntaxes[name]).parse(text, tools); mayAllRun(calls, tools) {
+			return before, calls
+		}
+	}
+	return text, nil
+}
+
+func isOffered(name string, tools []Tool) bool {
+	return slices.ContainsFunc(tools, func(t Tool) bool { return t.Name == name })
+}
+
+// mayAllRun lets a syscall that is not offered through, for the gate to refuse.
+func mayAllRun(calls []Call, tools []Tool) bool {
+	isStrange := func(c Call) bool { return !isOffered(c.Name, tools) && !strings.HasPrefix(c.Name, "sys_") }
+	return calls != nil && !slices.ContainsFunc(calls, isStrange)
+}
+
+var (
+	callMarkup = regexp.MustCompile(`(?i)<[/|｜]*(DSML｜)?(tool[_▁]?calls?|function_calls?|tool_code|tool_response|python_tag)(\b|_)|` +
+		`\[TOOL_CALLS\]|<function=|invoke name=|to=functions\.|` + "```tool_")
+
+	// Each of these finds the name in one shape of call. A tool's name may be a common word, or a function
+	// of some language, so in the middle of a line only a syscall's counts.
+	callShapes = []*regexp.Regexp{
+		regexp.MustCompile(`\b(sys_\w+)\s*(?:\(\s*(?:\w+\s*=|["'{\[])|\{)`),
+		regexp.MustCompile("(?m)^[\\s`\\[]*([\\w.-]+)\\s*(?:\\(\\s*(?:\\w+\\s*=|[\"'{\\[])|\\{\\s*[\"'])"),
+		regexp.MustCompile("^[\\s`\\[]*([\\w.-]+)\\(.*\\)[\\s`\\]]*$"),
+		regexp.MustCompile(`(?m)^\s*<([\w.-]+)>\s*<`),
+		regexp.MustCompile(`["'](?:name|tool|tool_name|function|action)["']\s*:\s*["']([\w./-]+)`),
+		regexp.MustCompile(`(?m)^(?:Action|call):\s*([\w.-]+)`),
+	}
+)
+
+func hasShapeOfCall(text string, tools []Tool) bool {
+	namesTool := func(match []string) bool { return isOffered(match[1], tools) }
+	for _, shape := range callShapes {
+		if slices.ContainsFunc(shape.FindAllStringSubmatch(text, -1), namesTool) {
+			return true
+		}
+	}
+	return callMarkup.MatchString(text)
+}
+
+var (
+	objectStart = regexp.MustCompile(`\{\s*"`)
+	wrapping    = regexp.MustCompile("^([\\s,;\\[\\]]|```\\w*|<[^<>\\s]*>|\\[[A-Z_]+\\])*$")
+)
 
 // objectsIn returns the outermost objects of JSON in a text, and whether it has nothing else.
 func objectsIn(text string) (objects []json.RawMessage, alone bool) {
@@ -88,21 +112,24 @@ func objectsIn(text string) (objects []json.RawMessage, alone bool) {
 	return objects, alone && wrapping.MatchString(text)
 }
 
-// asCall returns an object's name and arguments, under whichever keys it has them. Without a name it is no call.
+// asCall returns an object's name and arguments, under whichever keys it has them. If it is no call, the name is empty.
 func asCall(object json.RawMessage) Call {
 	var call Call
 	for key, value := range plain.Members(object) {
 		switch key {
 		case "name", "tool", "tool_name":
-			call.Name = unquoted(value)
+			call.Name = plain.Unquoted(value)
 		case "arguments", "parameters", "args", "input":
-			call.Arguments = cmp.Or(unquoted(value), string(value)) // OpenAI's form has them in a string.
+			call.Arguments = cmp.Or(plain.Unquoted(value), string(value)) // OpenAI's form has them in a string.
 		case "function":
 			call = asCall(value)
 		case "id", "type":
 		default:
 			return Call{} // It may be an argument, and must not be dropped.
 		}
+	}
+	if call.Arguments == "" {
+		return Call{}
 	}
 	return call
 }

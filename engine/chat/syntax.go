@@ -117,20 +117,14 @@ func (s *syntax) writeValue(value json.RawMessage, asText func(string) string) s
 	case s.escaped:
 		return s.toText + asText(string(value[1:len(value)-1])) + s.endText
 	}
-	return s.toText + asText(unquoted(value)) + s.endText
-}
-
-func unquoted(value json.RawMessage) string {
-	var text string
-	_ = json.Unmarshal(value, &text)
-	return text
+	return s.toText + asText(plain.Unquoted(value)) + s.endText
 }
 
 func (s *syntax) writeQuoted(value json.RawMessage, asText func(string) string) string {
 	var parts []string
 	switch value[0] {
 	case '"':
-		return s.quote + asText(unquoted(value)) + s.quote
+		return s.quote + asText(plain.Unquoted(value)) + s.quote
 	case '{':
 		for key, member := range plain.Members(value) {
 			parts = append(parts, asText(key)+":"+s.writeQuoted(member, asText))

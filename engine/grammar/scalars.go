@@ -3,7 +3,6 @@ package grammar
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -20,32 +19,12 @@ import (
 // characters matches the inside of a schema's strings.
 func (g *Grammar) characters(s *jsonschema.Schema) *Rule {
 	source := cmp.Or(s.Pattern, schema.FormatPatterns[s.Format])
-	if pattern, err := syntax.Parse(withoutLookarounds(source), syntax.Perl); err == nil && source != "" {
+	if pattern, err := syntax.Parse(schema.WithoutLookarounds(source), syntax.Perl); err == nil && source != "" {
 		return g.search(pattern)
 	}
 	least, most := bounds(s.MinLength, s.MaxLength)
 	numbered := g.Seq(g.Text(`\u`), g.Repeat(g.bytes('0', '9', 'a', 'f', 'A', 'F'), 4, 4))
 	return g.Repeat(g.Or(g.class(0, unicode.MaxRune), numbered, g.Text(`\/`)), least, most)
-}
-
-// patternPart is an escape, a class of characters, the start of a lookaround, or any other character.
-var patternPart = regexp.MustCompile(`(?s)\\.|\[(\\.|[^\]\\])*\]|\(\?<?[=!]|.`)
-
-// withoutLookarounds returns a pattern that matches all that a JavaScript one does, and perhaps more.
-func withoutLookarounds(pattern string) string {
-	var kept strings.Builder
-	depth := 0 // of parentheses in a lookaround
-	for _, part := range patternPart.FindAllString(pattern, -1) {
-		switch {
-		case strings.HasPrefix(part, "(?"), depth > 0 && part == "(":
-			depth++
-		case depth > 0 && part == ")":
-			depth--
-		case depth == 0:
-			kept.WriteString(part)
-		}
-	}
-	return kept.String()
 }
 
 func (g *Grammar) literal(text string) *Rule {

@@ -59,7 +59,7 @@ func (s *Server) supervise(l *link, patience time.Duration) {
 	}
 	close(l.ready)
 	if l.err != nil {
-		slog.Warn("an MCP server could not be started", "server", s.Name, "cause", s.Clean(l.err.Error()))
+		slog.Warn("an MCP server could not be started", "server", s.Name, "cause", l.err)
 		time.Sleep(restartPause)
 		s.forget(l)
 		return
@@ -88,25 +88,32 @@ func (s *Server) shakeHands(ctx context.Context, l *link, patience time.Duration
 	if s.Config.URL != "" && kind == "" {
 		ways = append(ways, handshake{lastWithInitialize, true})
 	}
-	var told error
-	for i, way := range ways {
-		cause, err := s.connect(ctx, l, way, patience)
+	var first error
+	for _, way := range ways {
+		worthAnother, err := s.connect(ctx, l, way, patience)
 		if err == nil {
 			return nil
 		}
-		told = cmp.Or(told, err)
-		_, isUnreachable := errors.AsType[*net.OpError](cause)
-		_, isOwn := errors.AsType[*fault.Error](cause)
-		_, wasAnswered := errors.AsType[*jsonrpc.Error](cause)
-		if isUnreachable || isOwn || fault.KindOf(err) == fault.TimedOut || i == 0 && s.Config.Command != "" && !wasAnswered {
+		first = cmp.Or(first, err)
+		if !worthAnother {
 			break
 		}
 	}
-	return told
+	return first
 }
 
-// connect returns an error both as it came, and in words for people.
-func (s *Server) connect(ctx context.Context, l *link, way handshake, patience time.Duration) (cause, told error) {
+// refusesHandshake reports whether a server that failed so is there, and may take another handshake.
+func (s *Server) refusesHandshake(err error) bool {
+	if s.Config.Command != "" {
+		_, hasAnswered := errors.AsType[*jsonrpc.Error](err)
+		return hasAnswered
+	}
+	_, isUnreachable := errors.AsType[*net.OpError](err)
+	_, wantsLogin := errors.AsType[*fault.Error](err)
+	return !isUnreachable && !wantsLogin
+}
+
+func (s *Server) connect(ctx context.Context, l *link, way handshake, patience time.Duration) (worthAnother bool, _ error) {
 	ctx, cancel, silence := fault.Silence(ctx, patience, silent(s.Name, patience))
 	defer silence.Stop()
 	client := mcp.NewClient(&mcp.Implementation{Name: "dshfs", Version: "1"}, &mcp.ClientOptions{
@@ -124,7 +131,7 @@ func (s *Server) connect(ctx context.Context, l *link, way handshake, patience t
 	}
 	if err != nil {
 		defer cancel(nil)
-		return err, s.failure(ctx, l, err)
+		return ctx.Err() == nil && s.refusesHandshake(err), s.failure(ctx, l, err)
 	}
 	greeting := l.session.InitializeResult()
 	s.noteHealth(func(h *Health) {
@@ -133,5 +140,5 @@ func (s *Server) connect(ctx context.Context, l *link, way handshake, patience t
 			h.Product = info.Name + " " + info.Version
 		}
 	})
-	return nil, nil
+	return false, nil
 }

@@ -8,7 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +18,7 @@ import (
 	"github.com/dshfs/dshfs/config"
 	"github.com/dshfs/dshfs/fault"
 	"github.com/dshfs/dshfs/gate/sandbox"
+	"github.com/dshfs/dshfs/plain"
 )
 
 // Server is one server, which all agents share.
@@ -117,12 +118,17 @@ func (s *Server) failure(ctx context.Context, l *link, err error) error {
 	if err == nil {
 		return nil
 	}
-	cause := strings.TrimSpace(err.Error() + " " + l.log.String())
-	if s.Config.URL != "" { // It may hold a key.
-		cause = strings.ReplaceAll(cause, s.Config.URL, "its url")
+	cause := s.Clean(err.Error())
+	if s.Config.URL != "" {
+		cause = s.Login.hide(anyURL.ReplaceAllString(cause, "its url")) // One may hold a key.
 	}
-	return cmp.Or(context.Cause(ctx), fault.New(fault.Failed, "the MCP server %s failed: %s", s.Name, s.Login.hide(cause)))
+	if said := s.Clean(l.log.String()); said != "" {
+		cause += " (its log ends: " + plain.Tail(said, 400) + ")"
+	}
+	return cmp.Or(context.Cause(ctx), fault.New(fault.Failed, "the MCP server %s failed: %s", s.Name, cause))
 }
+
+var anyURL = regexp.MustCompile(`https?://[^\s"]+`)
 
 // A request uses a server's session. It calls alive at each sign of life.
 type request func(ctx context.Context, l *link, alive func()) error

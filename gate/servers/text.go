@@ -56,7 +56,7 @@ type lastWords struct {
 }
 
 func (w *lastWords) Write(p []byte) (int, error) {
-	const kept = 400
+	const kept = 16 << 10 // A secret is hidden only if all of it is there.
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.text = append(w.text, p...)
@@ -67,8 +67,5 @@ func (w *lastWords) Write(p []byte) (int, error) {
 func (w *lastWords) String() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.text) == 0 {
-		return ""
-	}
-	return "(its log ends: " + strings.TrimSpace(string(w.text)) + ")"
+	return strings.TrimSpace(string(w.text))
 }
