@@ -2,6 +2,7 @@ package chat
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 )
 
@@ -149,11 +150,14 @@ func (r *Reply) WriteReasoning(text string) {
 	r.passReasoning(text)
 }
 
+// quotingPair matches the characters before and after a tag that is a word of a sentence, with a bar between them.
+var quotingPair = regexp.MustCompile("^([`(]\\|.?| \\|[ .,;:]?|\"\\|\"|'\\|')$")
+
 // cutUnopened cuts a text at a closing tag that has no opening one, and that is not only spoken of.
 func cutUnopened(text string) (thought, rest string, closed bool) {
 	thought, rest, closed = strings.Cut(text, thinkTags.close)
-	before, after := thought[max(0, len(thought)-1):], rest[:min(1, len(rest))]
-	isSpokenOf := strings.ContainsAny(before, "`(") || before == " " && strings.Contains(" .,;:", after) || before == after && strings.ContainsAny(before, `"'`)
+	around := thought[max(0, len(thought)-1):] + "|" + rest[:min(1, len(rest))]
+	isSpokenOf := quotingPair.MatchString(around)
 	return thought, rest, closed && !isSpokenOf && !strings.Contains(thought, thinkTags.open)
 }
 
