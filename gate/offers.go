@@ -34,13 +34,13 @@ type offers struct {
 	deferred     bool // The model is shown only the tools' names.
 }
 
-// find also takes a tool's name as its server has it, and as SERVER/TOOL.
+// find also takes a tool's name as its server has it, as SERVER/TOOL, and as SERVER_TOOL.
 func (all *offers) find(name string) (offer, bool) {
 	if o, found := all.byName[name]; found {
 		return o, true
 	}
 	for _, o := range all.tools {
-		if o.Name == name || o.grant.Server+"/"+o.Name == name {
+		if o.Name == name || o.grant.Server+"/"+o.Name == name || fitName(o.grant.Server+"_"+o.Name) == name {
 			return o, true
 		}
 	}
@@ -80,6 +80,7 @@ func (p *Pass) gatherOffers(ctx context.Context) *offers {
 		}
 		p.addCatalog(all, grant, catalog)
 	}
+	p.nameOffers(all)
 	return all
 }
 
@@ -112,9 +113,7 @@ func (p *Pass) addCatalog(all *offers, grant *adblob.Capability, catalog *server
 		names = append(names, tool.Name)
 		isOffered := func(o offer) bool { return o.Name == tool.Name && o.grant.Server == grant.Server }
 		if matchAny(patternsOf(grant), tool.Name) && !slices.ContainsFunc(all.tools[:before], isOffered) {
-			o := offer{Tool: tool, name: p.freeName(all, grant.Server, tool.Name), grant: grant}
-			all.tools = append(all.tools, o)
-			all.byName[o.name] = o
+			all.tools = append(all.tools, offer{Tool: tool, grant: grant})
 		}
 	}
 	for _, pattern := range patternsOf(grant) {
@@ -131,18 +130,37 @@ func (p *Pass) addCatalog(all *offers, grant *adblob.Capability, catalog *server
 // unfitInName matches what some model server refuses in a tool's name.
 var unfitInName = regexp.MustCompile(`[^\w-]|^[\d-]`)
 
-// freeName returns a tool's own name or, if that is taken, its server's and its own.
-func (p *Pass) freeName(all *offers, server, tool string) string {
+func fitName(name string) string { return unfitInName.ReplaceAllString(name, "_") }
+
+// nameOffers gives a name that several tools have to none of them.
+// Otherwise it would pass to another server while its own is down, and a model would go on using it.
+func (p *Pass) nameOffers(all *offers) {
+	bearers := map[string]int{}
+	for _, o := range all.tools {
+		bearers[o.Name]++
+	}
+	for i := range all.tools {
+		o := &all.tools[i]
+		o.name = p.freeName(all, o, bearers[o.Name] > 1)
+		all.byName[o.name] = *o
+	}
+}
+
+// freeName returns a tool's own name or, if that is shared or taken, its server's and its own.
+func (p *Pass) freeName(all *offers, o *offer, isShared bool) string {
 	const longest = 64
-	for _, name := range []string{tool, server + "_" + tool} {
-		name = unfitInName.ReplaceAllString(name, "_")
+	names := []string{fitName(o.Name), fitName(o.grant.Server + "_" + o.Name)}
+	if isShared {
+		names = names[1:]
+	}
+	for _, name := range names {
 		_, isTaken := all.byName[name]
 		if !isTaken && name != "" && len(name) <= longest && !strings.HasPrefix(name, "sys_") && p.made.find(name) == nil {
 			return name
 		}
 	}
-	digest := sha256.Sum256([]byte(server + "/" + tool))
-	return fmt.Sprintf("mcp_%.50s_%.4x", unfitInName.ReplaceAllString(tool, "_"), digest)
+	digest := sha256.Sum256([]byte(o.grant.Server + "/" + o.Name))
+	return fmt.Sprintf("mcp_%.50s_%.4x", fitName(o.Name), digest)
 }
 
 // Instructions returns what the granted MCP servers have to tell the model.

@@ -20,9 +20,9 @@ use() { call "$1" "$2" "{\"text\": \"${3:-}\"}"; }
 offered() { tail -n1 requests | jq -r '[.tools[]?.function.name] | join(" ")'; }
 
 grant a "{syscall: sys_mcp_call, server: near}, {syscall: sys_mcp_call, server: far, tools: ['ec*']}" 'context: {history: none}'
-same "$(use a echo hello) $(use a far_echo again)" 'hello again'
+same "$(use a near_echo hello) $(use a far_echo again)" 'hello again'
 audited a 'STATUS=SUCCESS SERVER=far TOOL=echo .*COST_KB='
-same "$(offered)" 'echo read getenv pid die hang fail far_echo'
+same "$(offered)" 'near_echo read getenv pid die hang fail far_echo'
 same "$(call a sys_mcp_call '{"tool": "far/echo", "arguments": {"text": "as a made tool does"}}')" 'as a made tool does'
 same "$(use a getenv GIVEN) $(use a getenv FROM_OUTSIDE)" '[secret KEY] unset'
 says 'fail failed: it broke' use a fail
@@ -71,6 +71,11 @@ eventually replaced "$second"
 grant b '{syscall: sys_mcp_call, server: absent}'
 says 'EIO.*absent failed.*no-such-program' use b anything
 is b READY
+
+# The names that a model has learned keep their servers while one is down.
+grant d '{syscall: sys_mcp_call, server: absent}, {syscall: sys_mcp_call, server: far}'
+says 'EIO.*absent failed' use d absent_echo
+same "$(use d far_echo still)" still
 
 # Tools that are missing are named to their owner, even if the turn doesn't fail.
 grant c '{syscall: sys_mcp_call, server: absent}, {syscall: sys_mcp_call, server: far, tools: [ecko]}, {syscall: sys_mcp_call, server: off}'
