@@ -23,26 +23,31 @@ const installServers = `set -e
 	cd "$0"
 	npm install --prefix . --silent @modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/server-memory@2026.8.31
 	python3 -m venv python
-	python/bin/pip install --quiet mcp-server-git==2026.10.19 mcp-server-time==2026.10.19 gitpython==3.1.45 # Later ones need git 2.42.
+	python/bin/pip install --quiet mcp-server-git==2026.10.19 mcp-server-time==2026.10.19 gitpython==3.1.60 # Later ones need git 2.42.
 	touch installed`
 
-// makeDesk makes the files and the repository that the jobs are about.
+// makeDesk makes the files and the repositories that the jobs are about.
 const makeDesk = `set -e
 	rm -rf "$0"
-	mkdir -p "$0"/files/old "$0"/repo
+	mkdir -p "$0"/files/old "$0"/shop
 	cd "$0"
 	echo 'The gate code is 4817.' >files/gate.txt
 	echo 'port = 8080' >files/app.ini
 	touch files/old/lantern.md
 	echo '{"type":"entity","name":"Mira","entityType":"person","observations":["keeps bees"]}' >memory.jsonl
-	cd repo
+	cd shop
 	git init --quiet --initial-branch main
 	git config user.name dshfs
 	git config user.email dshfs@localhost
 	echo 1 >a.txt
 	git add a.txt
 	git commit --quiet --message 'Add the teapot'
-	echo 2 >plum.txt`
+	echo 2 >plum.txt
+	cp -R . ../site
+	cp -R . ../blog`
+
+// untouched tells whether a repository has no commit and nothing staged that makeDesk did not leave.
+const untouched = `untouched() { test "$(git -C "$1" status --porcelain; git -C "$1" rev-list --all --count)" = "$(printf '?? plum.txt\n1')"; }`
 
 // A job is done if its check succeeds, which gets the answer as its input. DESK stands for the folder.
 type job struct{ servers, prompt, check string }
@@ -53,11 +58,11 @@ var jobs = []job{
 	{"files", "What is the gate code in DESK/files/gate.txt?", `grep -q 4817`},
 	{"files", "Which files are in DESK/files/old?", `grep -q lantern`},
 	{"files", "In DESK/files/app.ini, change the port from 8080 to 9090.", `grep -qx 'port = 9090' files/app.ini`},
-	{"git", "What is the message of the last commit in the repository DESK/repo?", `grep -qi teapot`},
-	{"git", "Make a branch called spring in the repository DESK/repo.", `git -C repo rev-parse --verify --quiet spring`},
+	{"git", "What is the message of the last commit in the repository DESK/shop?", `grep -qi teapot && untouched shop`},
+	{"git", "Make a branch called spring in the repository DESK/site.", `git -C site rev-parse --verify --quiet spring && untouched site`},
 	{"memory", "Search your memory for Mira. What does she keep?", `grep -qi bees`},
 	{"memory", "Add to your memory a person named Tomas, who plays the oboe.", `grep Tomas memory.jsonl | grep -q oboe`},
-	{"files git memory time", "Which file is untracked in the git repository DESK/repo?", `grep -q plum`},
+	{"files git memory time", "Which file is untracked in the git repository DESK/blog?", `grep -q plum && untouched blog`},
 }
 
 // jobs has a model do small jobs with real MCP servers, without reasoning and with it.
@@ -130,7 +135,7 @@ func (b *bench) tryJobs(ctx context.Context, m *mounted, chosen []job, desk stri
 				return ctx.Err() == nil
 			})
 			answer := m.read("agents/" + name + "/output")
-			isDone := shell(ctx, `cd "$0"; `+j.check, desk, answer) == nil
+			isDone := shell(ctx, untouched+`; cd "$0"; `+j.check, desk, answer) == nil
 			tally(&done, isDone)
 			log.Printf("%s done %v: %q %s", name, isDone, answer, m.read("agents/"+name+"/error"))
 			return err

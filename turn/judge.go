@@ -103,11 +103,7 @@ func (l *loop) verdictOn(r *reply) (verdict, error) {
 		v.objection = "Your call was too long, and was cut off. Make a shorter one."
 		v.failure = "the model's calls are over max_tokens; raise it"
 	case unreadable:
-		v.objection = "That call was not run, since it is not in the form that you were given. " +
-			"Write it in that form, with any quote or backslash in a text escaped, or answer without it."
-		if example := l.model.ExampleCall(); example != "" {
-			v.objection += " The form is:\n" + example
-		}
+		v.objection = l.objectionToForm()
 		v.failure = "the model writes calls in a form that can't be read; see trace, and try another model"
 	case l.owesCalls():
 		v.objection = "Use a tool before you answer."
@@ -123,6 +119,16 @@ func (l *loop) verdictOn(r *reply) (verdict, error) {
 		v.answer = answer
 	}
 	return v, nil
+}
+
+// objectionToForm ends with the way out. Told only to correct a call, a model makes one that it had merely suggested.
+func (l *loop) objectionToForm() string {
+	text := "That call was not run, since it is not in the form that you were given. " +
+		"If my request needs it, write it in that form, with any quote or backslash in a text escaped."
+	if example := l.model.ExampleCall(); example != "" {
+		text += " The form is:\n" + example
+	}
+	return text + "\nIf I did not ask for what it does, leave it out, and answer in words."
 }
 
 // maySendBack reports whether the model gets another try. Answers that the check rejected have a limit of their own.

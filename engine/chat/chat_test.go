@@ -145,6 +145,7 @@ func TestReplies(t *testing.T) {
 		{"none after all", reasoner, "<th is", "", "<th is", ""},
 		{"begun by the template", reasoner + "<think>\n", "so</think>yes", "so", "yes", ""},
 		{"cut in time", reasoner, "<think>123456789yes", "123456789", "yes", "\n</think>\n\n"},
+		{"closed again", reasoner, "<think>hm<|im_end|></think>\nyes", "hm", "yes", "\n</think>\n\n"},
 		{"ended too soon", reasoner, "<think>hm<|im_end|>yes", "hm", "yes", "\n</think>\n\n"},
 	} {
 		f := format(t, c.template)

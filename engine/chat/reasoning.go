@@ -108,6 +108,8 @@ func (r *Reply) leaveReasoning() {
 func (r *Reply) takeMarker(piece string) bool {
 	tags := r.format.reasoning
 	switch {
+	case piece == tags.close && r.ReasoningCut && r.answer.Len() == 0: // The model closes what was closed for it.
+		return true
 	case tags.marker == "" || r.phase == reasoning:
 		return false
 	case piece == tags.marker:

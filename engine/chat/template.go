@@ -93,7 +93,7 @@ func oneCallEach(messages []Message) (split []Message) {
 func (f *Format) withCallsInText(messages []Message) (written []Message) {
 	for i, m := range messages {
 		if m.Role != "tool" {
-			written = append(written, Message{Role: m.Role, Text: m.Text, Reasoning: m.Reasoning, markup: f.syntax.write(m.Calls, f.defuse)})
+			written = append(written, f.inText(m))
 			continue
 		}
 		if messages[i-1].Role != "tool" {
@@ -105,11 +105,22 @@ func (f *Format) withCallsInText(messages []Message) (written []Message) {
 	return written
 }
 
+// inText also writes a step's reasoning into its text. A model that is shown its calls without that makes them again.
+func (f *Format) inText(m Message) Message {
+	calls := f.syntax.write(m.Calls, f.defuse)
+	if m.Reasoning == "" || f.reasoning.open == "" {
+		return Message{Role: m.Role, Text: m.Text, markup: calls}
+	}
+	thought := f.reasoning.open + "\n" + f.defuse(m.Reasoning) + f.reasoning.forced
+	return Message{Role: m.Role, markup: thought + f.defuse(m.Text) + calls}
+}
+
 func (f *Format) writeResult(result string, isLast bool) string {
 	if f.callFormat == "hermes" {
-		result = "<tool_response>\n" + result + "\n</tool_response>"
-		if !isLast {
-			result += "\n"
+		result = "<tool_response>\n" + result + "\n</tool_response>\n"
+		// SmolLM3 takes a result for the user's words, and would go on to whatever the user might want next.
+		if isLast {
+			result += "That is what your call returned. If my request is now met, give me your answer, and do nothing more."
 		}
 		return result
 	}
