@@ -91,6 +91,7 @@ func NewFormat(v engine.Vocabulary, tokenizer Tokenizer, options Options) (*Form
 	}
 	f.learnMarkup(v.Template + markup + f.writeResult("", true))
 	f.learnIndent()
+	f.learnGapAfterReasoning()
 	f.lexicon = sync.OnceValue(func() *grammar.Lexicon { return grammar.NewLexicon(v, markup) })
 
 	var err error

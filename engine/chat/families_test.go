@@ -261,7 +261,7 @@ func TestAStepKeepsItsReasoningWhereTheTemplateHasNoPlaceForIt(t *testing.T) {
 	f, _ := realFamilies[len(realFamilies)-1].load(t, Options{})
 	step := Step{Reasoning: "Hm.", Calls: []Call{{Name: "now", Arguments: "{}", Result: "noon"}}}
 	text, err := f.Render(Conversation{Tools: familyTools(t), Prompt: "p", Steps: []Step{step}})
-	if err != nil || !strings.Contains(text, "assistant\n<think>\nHm.\n</think>\n\n<tool_call>") {
+	if err != nil || !strings.Contains(text, "assistant\n<think>\nHm.\n</think>\n<tool_call>") {
 		t.Errorf("got %s, %v", text, err)
 	}
 }

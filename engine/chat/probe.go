@@ -176,3 +176,12 @@ func cutAt(text string, words ...string) (gaps []string) {
 	}
 	return append(gaps, text)
 }
+
+// learnGapAfterReasoning has reasoning end as it does in the template. After one line break too many, SmolLM3 miscopies numbers.
+func (f *Format) learnGapAfterReasoning() {
+	text, _ := f.Render(Conversation{Prompt: "Hello.", NoReasoning: true})
+	trimmed := strings.TrimRight(text, "\n")
+	if f.reasoning == thinkTags && trimmed != text && strings.HasSuffix(trimmed, thinkTags.close) {
+		f.reasoning.forced = "\n" + thinkTags.close + text[len(trimmed):]
+	}
+}
